@@ -51,10 +51,31 @@ void rtsep_gain_costs(rtsep_shape shape, const float *x1, const float *x2, const
     RUN(gain_costs, shape, x1, x2, demixing, floors, bins, gains, count, work, costs);
 }
 
-void rtsep_follow(rtsep_shape shape, int signals, float *wanted, float *rest, const float *levels, float keep,
-                  float *work)
+void rtsep_combine_rows(const float *amounts, int count, const float *rows, int terms, int length, float *out)
 {
-    RUN(follow, shape, signals, wanted, rest, levels, keep, work);
+    RUN(combine_rows, amounts, count, rows, terms, length, out);
+}
+
+void rtsep_match_rows(const float *a, int a_count, const float *b, int b_count, int length, float *out)
+{
+    RUN(match_rows, a, a_count, b, b_count, length, out);
+}
+
+void rtsep_sway_evidence(rtsep_shape shape, const rtsep_swayed *pair, const float *presence, const float *floor,
+                         float *weighted, float *weights)
+{
+    RUN(sway_evidence, shape, pair, presence, floor, weighted, weights);
+}
+
+void rtsep_solve_bins(int size, int stride, const float *matrix, const float *right, const float *ridge,
+                      float *solution, float *determined)
+{
+    RUN(solve_bins, size, stride, matrix, right, ridge, solution, determined);
+}
+
+void rtsep_sway_correction(rtsep_shape shape, const rtsep_swayed *pair, const float *across, float *out)
+{
+    RUN(sway_correction, shape, pair, across, out);
 }
 
 void rtsep_post_filter(rtsep_shape shape, int signals, float *wanted, const float *rest, const rtsep_post_model *model,

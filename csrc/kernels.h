@@ -91,7 +91,11 @@ typedef struct kernel_table {
     __typeof__(rtsep_onsets) *onsets;
     __typeof__(rtsep_gain_costs) *gain_costs;
     __typeof__(rtsep_diffuse) *diffuse;
-    __typeof__(rtsep_follow) *follow;
+    __typeof__(rtsep_combine_rows) *combine_rows;
+    __typeof__(rtsep_match_rows) *match_rows;
+    __typeof__(rtsep_sway_evidence) *sway_evidence;
+    __typeof__(rtsep_solve_bins) *solve_bins;
+    __typeof__(rtsep_sway_correction) *sway_correction;
     __typeof__(rtsep_post_filter) *post_filter;
 } kernel_table;
 

@@ -54,6 +54,10 @@ void rtsep_mix(rtsep_shape shape, const float *a, const float *a_gain, const flo
 void rtsep_cross(rtsep_shape shape, const float *a, const float *b, const float *weights, float *out);
 /* out[t][band] is the mean power of bins edges[band] to edges[band + 1]. */
 void rtsep_band_powers(rtsep_shape shape, const float *a, const int32_t *edges, int bands, float *out);
+/* out[i] is the sum over t < terms of amounts[i][t] rows[t], for i < count. A row has `length` floats, 16 at a time. */
+void rtsep_combine_rows(const float *amounts, int count, const float *rows, int terms, int length, float *out);
+/* out[i][j] is the inner product of rows a[i] and b[j]. */
+void rtsep_match_rows(const float *a, int a_count, const float *b, int b_count, int length, float *out);
 
 /* ---- Independent vector analysis. A cell is 16 neighbouring bins. ---- */
 
@@ -82,13 +86,28 @@ void rtsep_gain_costs(rtsep_shape shape, const float *x1, const float *x2, const
 /* The path through [frames][count] costs that is cheapest when each step sideways costs `penalty`. Spoils the costs. */
 void rtsep_best_path(float *costs, int frames, int count, float penalty, int32_t *path);
 
+/* ---- Sway ---- */
+
+enum { RTSEP_POSE_SIZE = 7 }; /* the most numbers in a pose */
+
+/* Spectrograms: this output and then the other, and for each the share of its opposite that it still holds. */
+typedef struct {
+    const float *output[2], *share[2];
+} rtsep_swayed;
+
+/* The weight of each point of this output in a fit of its share, and that times the share which the point suggests.
+ * `presence` scales each frame's weights, and `floor` is a row that is added to the variance. */
+void rtsep_sway_evidence(rtsep_shape shape, const rtsep_swayed *pair, const float *presence, const float *floor,
+                         float *weighted, float *weights);
+/* Solves (matrix + diag(ridge)) solution = right in each bin. `matrix` is the rows of its upper triangle, `right` and
+ * `solution` are `size` spectra, and the rest `size` rows. `determined` is 1 where the ridge had no say, down to 0. */
+void rtsep_solve_bins(int size, int stride, const float *matrix, const float *right, const float *ridge,
+                      float *solution, float *determined);
+/* What to add to this output: less the other's bleed, plus its own bleed into the other times the spectrum `across`. */
+void rtsep_sway_correction(rtsep_shape shape, const rtsep_swayed *pair, const float *across, float *out);
+
 /* ---- One output's last stage. `wanted` is the output and `rest` is what its microphone hears besides. Both are
  * [signals] spectrograms: the first decides, and all are filtered alike, in place. ---- */
-
-/* Moves between the two whatever one predicts of the other at the moment. `levels` is their typical powers (2 rows),
- * `keep` the memory from frame to frame, and `work` 6 * frames + 14 rows. */
-void rtsep_follow(rtsep_shape shape, int signals, float *wanted, float *rest, const float *levels, float keep,
-                  float *work);
 
 typedef struct {
     const float *activity, *other_activity; /* [frames], from 0 to 1 */

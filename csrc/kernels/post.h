@@ -1,77 +1,7 @@
-/* What follows the long filters: a correction that follows a swaying talker, and the post-filter. */
+/* The post-filter, for whole recordings and for streams. */
 #pragma once
 
 #include "kernels/spectrogram.h"
-
-/* One frame's terms of the two regressions: for each, the weighted product (2 rows) and the regressor's weighted power.
- */
-INLINE void regression_terms(const float *const frame[2], const float *const power[2], const float *levels, int f,
-                             ptrdiff_t stride, vec terms[6])
-{
-    const float floor = 1e-3f;
-    const cvec product = cmul_conj(cload(frame[0] + f, stride), cload(frame[1] + f, stride));
-    UNROLL
-    for (int k = 0; k < 2; k++) {
-        const vec regressor = load(power[1 - k] + f);
-        const vec weight =
-            1 / (mean_of_three(power[k] + f) + floor * (load(levels + k * stride + f) + regressor) + TINY);
-        terms[3 * k] = product.re * weight, terms[3 * k + 1] = product.im * (k ? -weight : weight);
-        terms[3 * k + 2] = regressor * weight;
-    }
-}
-
-/* The terms are averaged forward in time and then backward, so the estimate is centred on each frame. */
-KERNEL void follow(rtsep_shape shape, int signals, float *wanted, float *rest, const float *levels, float keep,
-                   float *work)
-{
-    const float doubt = 0.15f; /* of the mean evidence: with less than this, the long filters are trusted */
-    const ptrdiff_t stride = shape.stride, size = 2 * stride * shape.frames;
-    float *prior = work + 4 * stride, *later = work + 6 * stride, *earlier = work + 14 * stride;
-    memset(work, 0, 14 * stride * sizeof(float));
-    for (ptrdiff_t t = 0; t < shape.frames; t++) {
-        const float *frame[2] = {wanted + 2 * t * stride, rest + 2 * t * stride};
-        const float *power[2] = {power_row(work, frame[0], shape.stride),
-                                 power_row(work + 2 * stride, frame[1], shape.stride)};
-        for (int f = 0; f < stride; f += LANES) {
-            vec terms[6];
-            regression_terms(frame, power, levels, f, stride, terms);
-            float *sum = earlier + 6 * (t * stride + f);
-            UNROLL
-            for (int n = 0; n < 6; n++)
-                store(sum + n * LANES, t ? terms[n] + keep * load(sum - 6 * stride + n * LANES) : terms[n]);
-            UNROLL
-            for (int k = 0; k < 2; k++)
-                add_to(prior + k * stride + f, terms[3 * k + 2]);
-        }
-    }
-    const float prior_scale = doubt * (1 + keep) / (1 - keep) / (float)shape.frames;
-    for (ptrdiff_t t = shape.frames - 1; t >= 0; t--) {
-        const float *frame[2] = {wanted + 2 * t * stride, rest + 2 * t * stride};
-        const float *power[2] = {power_row(work, frame[0], shape.stride),
-                                 power_row(work + 2 * stride, frame[1], shape.stride)};
-        for (int f = 0; f < stride; f += LANES) {
-            vec terms[6], sum[6];
-            regression_terms(frame, power, levels, f, stride, terms);
-            UNROLL
-            for (int n = 0; n < 6; n++) {
-                float *after = later + 6 * f + n * LANES;
-                sum[n] = load(earlier + 6 * (t * stride + f) + n * LANES) + load(after);
-                store(after, keep * (load(after) + terms[n]));
-            }
-            cvec share[2];
-            UNROLL
-            for (int k = 0; k < 2; k++)
-                share[k] = cscale((cvec){sum[3 * k], sum[3 * k + 1]},
-                                  1 / (sum[3 * k + 2] + prior_scale * load(prior + k * stride + f) + TINY));
-            for (ptrdiff_t at = 2 * t * stride + f; at < signals * size; at += size) {
-                const cvec u = cload(wanted + at, stride), v = cload(rest + at, stride);
-                const cvec moved = csub(cmul(share[1], u), cmul(share[0], v));
-                cstore(wanted + at, stride, cadd(u, moved));
-                cstore(rest + at, stride, csub(v, moved));
-            }
-        }
-    }
-}
 
 /* Uniform noise of variance 1 / 3 that depends on the seed and the bin alone. */
 INLINE vec hashed_noise(uint32_t seed, int f)
@@ -83,7 +13,7 @@ INLINE vec hashed_noise(uint32_t seed, int f)
 }
 
 typedef struct {
-    vec power, echo; /* of this moment, and of the last few tenths of a second, which still ring in the room */
+    vec power, echo; /* of this moment, and with what still rings in the room */
 } presence;
 
 /* Wiener gains for the output and for the rest of its microphone. The first removes the other talker's bleed, and
@@ -116,7 +46,8 @@ KERNEL void gate_gains(const rtsep_gate_model *model, const float *power, const 
 KERNEL void post_filter(rtsep_shape shape, int signals, float *wanted, const float *rest, const rtsep_post_model *model,
                         float *work)
 {
-    const float ring = 0.88f; /* from one frame to the next */
+    const float ring = 0.6f; /* from one frame to the next */
+    const float audible = 7; /* times the room tone: a talker's track is not cut below this, which would leave holes */
     const ptrdiff_t stride = shape.stride, size = 2 * stride * shape.frames;
     float *echo = work + 4 * stride;
     memset(echo, 0, 2 * stride * sizeof(float));
@@ -129,15 +60,18 @@ KERNEL void post_filter(rtsep_shape shape, int signals, float *wanted, const flo
             presence heard[2];
             UNROLL
             for (int k = 0; k < 2; k++) {
-                const vec now = load(power[k] + f), past = ring * load(echo + k * stride + f) + (1 - ring) * now;
+                const float *now = power[k] + f;
+                const vec near = mean_of_three(now), past = ring * load(echo + k * stride + f) + (1 - ring) * near;
                 store(echo + k * stride + f, past);
-                heard[k].echo = past + 0.15f * now;
-                heard[k].power = now + 2.4f * mean_of_three(power[k] + f) + 0.2f * past;
+                heard[k].echo = 1.4f * load(now) + 2.4f * past;
+                heard[k].power = 2 * (mean_of_three(now - 3) + near + mean_of_three(now + 3));
             }
             const vec tone = load(model->tone + f);
             vec gain[2];
             wiener_gains(heard[0], heard[1], load(model->bleed + f), load(model->loss + f), tone,
                          load(model->rest_noise + f), activity, model->other_activity[t], gain);
+            const vec spared = activity * audible * tone / (load(power[0] + f) + audible * tone + TINY);
+            gain[0] = square_root(gain[0] * gain[0] + (1 - gain[0] * gain[0]) * spared);
             const ptrdiff_t here = 2 * t * stride + f;
             for (ptrdiff_t at = here; at < signals * size; at += size)
                 cstore(wanted + at, stride,

@@ -5,8 +5,10 @@
 #include "kernels/fft.h"
 #include "kernels/filter.h"
 #include "kernels/iva.h"
+#include "kernels/matrix.h"
 #include "kernels/post.h"
 #include "kernels/spectrogram.h"
+#include "kernels/sway.h"
 
 const kernel_table TABLE = {
     .name = NAME,
@@ -36,6 +38,10 @@ const kernel_table TABLE = {
     .onsets = onsets,
     .gain_costs = gain_costs,
     .diffuse = diffuse,
-    .follow = follow,
+    .combine_rows = combine_rows,
+    .match_rows = match_rows,
+    .sway_evidence = sway_evidence,
+    .solve_bins = solve_bins,
+    .sway_correction = sway_correction,
     .post_filter = post_filter,
 };

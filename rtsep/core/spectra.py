@@ -164,6 +164,21 @@ def energy(a: Floats, weights: Floats | None = None) -> Floats:
     return cross(a, a, weights).real
 
 
+def combined(amounts: Floats, rows: Floats, out: Floats | None = None) -> Floats:
+    """amounts @ rows, where each of `rows` is a padded row or a split spectrum."""
+    out = aligned(len(amounts), *rows.shape[1:]) if out is None else out
+    mixture = floats(np.ascontiguousarray(amounts))
+    lib.rtsep_combine_rows(mixture, len(amounts), floats(rows), len(rows), rows[0].size, floats(out))
+    return out
+
+
+def matched(a: Floats, b: Floats) -> Floats:
+    """a @ b.T, likewise. For spectra that is the real part of the inner product."""
+    out = np.empty((len(a), len(b)), np.float32)
+    lib.rtsep_match_rows(floats(a), len(a), floats(b), len(b), a[0].size, floats(out))
+    return out
+
+
 def band_powers(a: Floats, edges: NDArray[Any]) -> Floats:
     """The mean power between neighbouring bin numbers, as (frames, bands)."""
     out = np.empty((len(a), len(edges) - 1), np.float32)

@@ -9,7 +9,7 @@ from scipy.ndimage import uniform_filter1d
 
 import rtsep
 from rtsep.core.native import ffi, floats, instruction_sets, lib, select_instruction_set
-from rtsep.core.spectra import joined, row, shape_of, split
+from rtsep.core.spectra import combined, joined, matched, row, shape_of, split
 from tests.support import RATE, scene, snr
 
 FRAMES, BINS = 40, 129
@@ -59,19 +59,47 @@ def test_reweigh(isa):
     np.testing.assert_allclose(joined(packed[1]), (y - 0.3 * change) * expected, rtol=1e-3, atol=1e-5)
 
 
-def test_follow(isa):
-    u, v = spectrograms(2)
-    nearness = 0.8 ** abs(np.subtract.outer(np.arange(FRAMES), np.arange(FRAMES)))
+@pytest.mark.parametrize(("count", "terms"), [(1, 1), (7, 40), (38, 5)])
+def test_matrix_products(isa, count, terms):
+    amounts, rows = np.random.default_rng(0).standard_normal((count, terms), np.float32), spectrograms(1)[0, :terms]
+    mixed = combined(amounts, split(rows))
+    np.testing.assert_allclose(joined(mixed), amounts @ rows, atol=1e-4)
+    np.testing.assert_allclose(matched(mixed, split(rows)), (joined(mixed) @ rows.conj().T).real, atol=1e-2)
 
-    def predicted(a, b):
-        weight = 1 / (smoothed(a) + 1e-3 * (1 + abs(b) ** 2))
-        evidence = abs(b) ** 2 * weight
-        return b * (nearness @ (a * b.conj() * weight)) / (nearness @ evidence + 0.15 * 9 * evidence.mean(0))
 
-    packed, levels = split(np.array([u, v])), floats(row(np.ones((2, BINS))))
-    lib.rtsep_follow(shape_of(packed), 1, floats(packed[0]), floats(packed[1]), levels, 0.8, work(6 * FRAMES + 14))
-    moved = predicted(v, u) - predicted(u, v)
-    np.testing.assert_allclose(joined(packed), [u + moved, v - moved], atol=1e-4)
+@pytest.mark.parametrize("size", [2, lib.RTSEP_POSE_SIZE])
+def test_bins_are_solved(isa, size):
+    rng = np.random.default_rng(size)
+    factors, ridge = rng.standard_normal((BINS, size, 20)), rng.uniform(0.5, 9, (size, BINS + 15)).astype(np.float32)
+    matrix, right = factors @ factors.swapaxes(1, 2), spectrograms(1)[0, :size]
+    solution, determined = split(right), ridge.copy()
+    upper = row(matrix.T[np.triu_indices(size)])
+    lib.rtsep_solve_bins(size, BINS + 15, *map(floats, (upper, split(right), ridge, solution, determined)))
+    inverse = np.linalg.inv(matrix + ridge.T[:BINS, None] * np.eye(size))
+    np.testing.assert_allclose(joined(solution), np.einsum("fij,jf->if", inverse, right), atol=1e-4)
+    np.testing.assert_allclose(determined[:, :BINS], np.einsum("fij,fji->if", inverse, matrix), atol=1e-4)
+
+
+def test_sway_evidence_and_correction(isa):
+    voices, shares = spectrograms(2), 0.2 * spectrograms(4)[2:]
+    outputs, across = voices + shares * voices[::-1], spectrograms(1)[0, 0]
+    packed = split(np.array([outputs, shares]))
+    pair = ffi.new("rtsep_swayed *", [list(map(floats, part)) for part in packed])
+    weighted, weights, presence = split(voices[0]), row(np.zeros((FRAMES, BINS))), np.linspace(0, 1, FRAMES, dtype="f")
+
+    arrays = map(floats, (presence, row(np.full(BINS, 0.1)), weighted, weights))
+    lib.rtsep_sway_evidence(shape_of(packed), pair, *arrays)
+    own, other = (outputs - shares * outputs[::-1])[..., :64]
+    expected = (
+        presence[:, None] / (1 + ((abs(own) ** 2).mean(1, keepdims=True) + 0.1) / (3e-4 * abs(other) ** 2)) / 3e-4
+    )
+    np.testing.assert_allclose(weights[:, :64], expected, rtol=1e-3, atol=1e-6)
+    np.testing.assert_allclose(joined(weighted)[:, :64], expected * (shares[0, :, :64] + own / other), 1e-3, 1e-4)
+
+    lib.rtsep_sway_correction(shape_of(packed), pair, floats(split(across)), floats(weighted))
+    assert (
+        snr((across * shares[1] * voices[0] - shares[0] * voices[1]).view("f"), joined(weighted).view("f")).mean() > 25
+    )
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -67,8 +67,18 @@ def test_bleed_goes_and_first_syllables_and_room_tone_stay():
 
 
 def test_the_post_filter_helps_and_can_be_left_out():
-    signals = scene("podcast", 30, True, movement=0.02).signals
+    signals = scene("table", 30, True, movement=0.02).signals
     assert quality(signals) - 2 > quality(signals, linear=True) > 20
+
+
+@pytest.mark.parametrize("rate", [RATE, 48000])
+@pytest.mark.parametrize(("layout", "least"), [("podcast", 24), ("table", 12.5)])
+def test_swaying_talkers_are_separated_while_both_speak(layout, least, rate):
+    """Above 2 kHz, where consonants are, fixed filters lose most to sway."""
+    treble = butter(4, 2000, "high", fs=rate, output="sos")
+    signals, both = upsampled(scene(layout, 40, True, movement=0.04).signals, rate), turns(40).all(0)
+    truth, out = (sosfilt(treble, x, axis=0) for x in (own(signals), rtsep.separate(signals[:, 0], rate, linear=True)))
+    assert snr(*(x[np.repeat(both, rate // RATE)] for x in (truth, out))).mean() > least
 
 
 def test_linear_parts_add_up():

@@ -13,6 +13,7 @@ NOISE_MARGIN = 1.5
 ENOUGH_FRAMES = 30
 STEADY = 0.3  # seconds on either side over which bleed keeps its share
 MARGIN = 16  # from a share where it is smallest to the most that it reaches
+GUARD = 12  # from the share that a lone talker leaves to the one that is guarded against while both speak
 RING = 0.045  # seconds for which bleed outlasts its source
 
 
@@ -75,10 +76,11 @@ class Leakage:
 
     def expected_when(self, alone: NDArray[np.bool_]) -> Floats:
         """The share to guard against, knowing the frames in which only the source's talker speaks."""
+        least = self.expected * np.float32(0.3)
         if np.count_nonzero(alone) < ENOUGH_FRAMES:
-            return self.expected
+            return least
         heard = np.maximum(self.signal[alone] - self.noise, 0).sum(0) / (self.source[alone].sum(0) + TINY)
-        share: Floats = np.clip(12 * heard, self.expected, 3)
+        share: Floats = np.clip(GUARD * heard, least, 3)
         return share
 
     def threshold(self, present: bool) -> float:

@@ -4,20 +4,21 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rtsep.core.arrays import Complexes, Floats
+from rtsep.core.arrays import Floats
 from rtsep.core.bands import band_edges
 from rtsep.core.native import ffi, floats, lib
-from rtsep.core.spectra import band_powers, convolution, energy, mix, row, shape_of
+from rtsep.core.spectra import band_powers, convolution, mix, row, shape_of
 from rtsep.separation.iva.estimator import Model
 from rtsep.separation.iva.excerpt import Bench
 from rtsep.separation.iva.filters import resized, taps_of
 from rtsep.separation.iva.leakage import Leakage, lingering, noise_floor
+from rtsep.separation.iva.sway import undo_sway
 
 FRAME = 0.064  # seconds
-SWAY = 0.3  # seconds on either side from which the correction for sway is learned
 SHORTEST_PAUSE = 0.45  # seconds without evidence of a talker before their track closes
 LOUDEST_VOTE = 8  # how many silent frames one loud frame outweighs
 HOLD, ADVANCE = 0.05, 0.02  # seconds over which a track closes after a turn, and opens before it
+RETURNED = 0.5  # of the expected loss: giving it all back would bring too much of the other talker with it
 TONE = 0.7  # of the room's noise power: what a closed track keeps
 
 
@@ -45,16 +46,31 @@ class Renderer:
         signals, _, length = audio.shape
         blocking = convolution(taps_of(filters))
 
-        def prepare(k: int) -> tuple[Floats, Floats]:
+        def prepare(k: int) -> tuple[Floats, float, Floats]:
             channel = bench.kept[k](0, signals, length)
             np.subtract(audio[:, k], audio[:, k].mean(1, keepdims=True), out=channel)
+            level = float(np.sqrt(np.einsum("t,t", channel[0], channel[0]) / length)) or 1.0
+            channel *= np.float32(1 / level)
             blocks = bench.kept[k](2, signals, *blocking.shape(length))
             for signal in range(signals):
                 blocking.analyse(channel[signal], blocks[signal])
-            return channel, blocks
+            return channel, level, blocks
 
-        channels, blocks = zip(*bench.both(prepare), strict=True)
-        tracks = bench.both(lambda k: self._track(k, channels[k], blocks, filters[k]))
+        first, second = bench.both(prepare)
+        channels, levels, blocks = (first[0], second[0]), (first[1], second[1]), (first[2], second[2])
+        filters = filters / np.divide.outer(levels, levels).astype(np.float32)[..., None]
+
+        def filtered(k: int) -> Floats:
+            space, gains = bench.scratch[k], resized(filters[k], blocking.size)
+            output = space(3, signals, length)
+            for signal in range(signals):
+                mixed = mix(space(0, *blocks[0].shape[1:]), blocks[0][signal], gains[0], blocks[1][signal], gains[1])
+                blocking.synthesise(mixed, output[signal])
+            return output
+
+        outputs = bench.both(filtered)
+        undo_sway(bench, outputs, filters, model.speaking)
+        tracks = bench.both(lambda k: self._track(k, channels[k], outputs[k], levels[k]))
         if not self._linear:
             self._post_filter(tracks, model.speaking)
         out = np.empty(audio.shape, np.float32)
@@ -67,24 +83,15 @@ class Renderer:
         bench.both(finish)
         return out
 
-    def _track(self, k: int, microphone: Floats, blocks: tuple[Floats, ...], filters: Complexes) -> _Track:
-        space, framing, blocking = self._bench.scratch[k], self._framing, convolution(taps_of(filters))
+    def _track(self, k: int, microphone: Floats, output: Floats, level: float) -> _Track:
+        space, framing = self._bench.scratch[k], self._framing
         signals, length = microphone.shape
-        level = float(np.sqrt(np.einsum("t,t", microphone[0], microphone[0]) / length)) or 1.0
-        microphone *= np.float32(1 / level)
-        gains = resized(filters, blocking.size) * np.float32(1 / level)
         wanted, rest = (where(1, signals, *framing.shape(length)) for where in (space, self._bench.kept[k]))
         for signal in range(signals):
-            mixed = mix(space(0, *blocks[0].shape[1:]), blocks[0][signal], gains[0], blocks[1][signal], gains[1])
-            framing.analyse(blocking.synthesise(mixed, space(3, length)), wanted[signal])
+            framing.analyse(output[signal], wanted[signal])
             framing.analyse(microphone[signal], rest[signal])
         tone = noise_floor(band_powers(rest[0], self._edges))
         rest -= wanted
-
-        frames, stride = shape_of(wanted)
-        levels = row(np.array([energy(wanted[0]), energy(rest[0])]) / frames)
-        keep, work = np.exp(-self._period / SWAY), space(2, 6 * frames + 14, stride)
-        lib.rtsep_follow((frames, stride), signals, floats(wanted), floats(rest), floats(levels), keep, floats(work))
         return _Track(wanted, rest, level, tone)
 
     def _activity(self, bleed: Leakage, present: bool) -> Floats:
@@ -110,7 +117,7 @@ class Renderer:
             own, other = ((activity[j] == 1) & (activity[1 - j] < 0.01) for j in (k, 1 - k))
             by_band = (
                 bleed.expected_when(other),
-                loss.expected_when(own),
+                RETURNED * loss.expected_when(own),
                 TONE * np.minimum(track.tone, bleed.noise),
                 loss.noise,
             )
