@@ -1,21 +1,25 @@
 """The two microphones of a recording, from one file or from two, on one timeline; and the way back."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections import deque
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from rtsep.audio.bleed import Pairs, bleeds, without_bleed
 from rtsep.audio.reading import Source
 from rtsep.audio.resampling import BEST, QUICK, resampled
 from rtsep.audio.timelines import edits_of_second, ratio_back, ratio_onto, track_of
+from rtsep.audio.writing import Sink
 from rtsep.clock.alignment import Alignment, align
 from rtsep.core.arrays import Floats
-from rtsep.core.blocks import BLOCK, Tape, spliced, undoing
-from rtsep.core.channels import SAME_SIGNAL, find_fault
+from rtsep.core.blocks import Splicer, Tape, spliced, undoing
+from rtsep.core.channels import Fault, find_fault
 from rtsep.errors import InputError
 
 ONE_RECORDER = 0.025  # seconds of offset that are the room's, or that the filters take in their stride
+ROOMY_RATE = 32000  # from here on, speech has next to nothing in the top tenth of the band
 SHORTEST = 2  # seconds that two files need for their clocks to be compared
 
 
@@ -30,7 +34,7 @@ class OneFile:
         if count > 2:
             raise InputError(f"{source.name} has {count} channels; pick the two microphones, as in --channels 1,2")
         if source.pipe is None and (fault := find_fault(source.blocks())):
-            raise InputError(f"in {source.name} {fault}; separation needs two working microphones")
+            raise InputError(f"in {source.name} {fault.value}; separation needs two working microphones")
 
     @property
     def sources(self) -> tuple[Source, Source]:
@@ -44,9 +48,11 @@ class OneFile:
     def blocks(self) -> Iterator[Floats]:
         return self.source.blocks()
 
-    def restored(self, pairs: Iterable[tuple[Floats, Floats]], together: bool) -> Iterator[Sequence[Floats]]:
-        """From blocks of the microphones and of the talkers: a block for each output file (one if `together`)."""
-        return ([out] if together else np.split(out, 2, 1) for _, out in pairs)
+    def write(self, pairs: Pairs, sinks: Sequence[Sink]) -> None:
+        """Both talkers to one sink, or each to their own."""
+        for _, out in pairs:
+            for sink, channels in zip(sinks, np.split(out, len(sinks), 1), strict=True):
+                sink.write(channels)
 
 
 def _one_channel(source: Source) -> Source:
@@ -59,7 +65,7 @@ def _one_channel(source: Source) -> Source:
             f"{source.name} has {len(source.channels)} different channels; "
             "with two files, pick one from each, as in --channels 1,1"
         )
-    return source.pick([2 if fault.startswith("channel 1") else 1])
+    return source.pick([2 if fault is Fault.FIRST_DEAD else 1])
 
 
 @dataclass(frozen=True)
@@ -92,8 +98,9 @@ class TwoFiles:
         ):
             alignment = Alignment()
         # A mono output only has the bleed resampled and taken from it, so the quicker converter costs it no treble.
-        pair = cls((first, second), alignment, BEST if together else QUICK)
-        if find_fault(pair.blocks()) == SAME_SIGNAL:
+        roomy = min(first.rate, second.rate) >= ROOMY_RATE
+        pair = cls((first, second), alignment, QUICK if roomy and not together else BEST)
+        if find_fault(pair.blocks()) is Fault.SAME:
             raise InputError(f"{first.name} and {second.name} hold the same signal; separation needs two microphones")
         return pair
 
@@ -120,44 +127,27 @@ class TwoFiles:
             spliced(source.blocks(), edits) for source, edits in zip(self.sources, self._edits(), strict=True)
         )
         other = Tape(resampled(second, ratio_onto(self.alignment, *self.sources), self.converter), 1)
-        return (np.c_[block, other.take(len(block))] for block in first if len(block))
+        return (np.c_[block, other.take(len(block))] for block in first)
 
-    def restored(self, pairs: Iterable[tuple[Floats, Floats]], together: bool) -> Iterator[Sequence[Floats]]:
+    def write(self, pairs: Pairs, sinks: Sequence[Sink]) -> None:
         """Each mono output keeps its own input's rate, length and timing; a two-channel one follows the first input."""
-        edits = [undoing(edits) for edits in self._edits()]
-        if together:
-            yield from ([block] for block in spliced((out for _, out in pairs), edits[0], 2))
-            return
-        firsts: list[Floats] = []
+        first, second = self.sources
+        own_edits, other_edits = map(undoing, self._edits())
+        splice, gated = Splicer(own_edits), first.rate < min(ROOMY_RATE, second.rate)
 
-        def bleeds() -> Iterator[Floats]:
-            for microphones, out in pairs:
-                firsts.append(out[:, :1])
-                yield microphones[:, 1:] - out[:, 1:]
+        def written() -> Pairs:
+            for heard, out in pairs:
+                for piece in splice(out):
+                    sinks[0].write(piece[:, : 2 // len(sinks)])
+                yield heard[:, 1:], out[:, 1:]
 
-        nothing = np.zeros((0, 1), np.float32)
-        original, own = Tape(self.sources[1].blocks(), 1), _Splicer(edits[0])
-        for bleed in spliced(resampled(bleeds(), ratio_back(self.alignment, *self.sources), self.converter), edits[1]):
-            second = np.concatenate([nothing, *original.pieces(len(bleed))])
-            yield own(np.concatenate([nothing, *firsts])), second - bleed[: len(second)]
-            firsts.clear()
-        yield own(np.concatenate([nothing, *firsts])), nothing
-        while not original.ended:
-            yield nothing, np.concatenate(list(original.pieces(BLOCK)))
-
-
-class _Splicer:
-    """Takes the stretches that `edits` remove out of blocks that are handed to it one by one."""
-
-    def __init__(self, edits: list[tuple[int, int]]) -> None:
-        self._edits, self._position = edits, 0
-
-    def __call__(self, block: Floats) -> Floats:
-        kept = np.ones(len(block), bool)
-        for frame, count in self._edits:
-            kept[max(0, frame - self._position) : max(0, frame - count - self._position)] = False
-        self._position += len(block)
-        return block[kept]
+        rest = written()
+        if len(sinks) == 2:  # only the bleed makes the round trip, and is taken from the untouched track
+            back = resampled(bleeds(rest, first.rate, gated), ratio_back(self.alignment, first, second), self.converter)
+            bleed = Tape(spliced(back, other_edits), 1 + gated)
+            for block in second.blocks():
+                sinks[1].write(without_bleed(block, bleed.take(len(block))))
+        deque(rest, 0)
 
 
 Microphones = OneFile | TwoFiles

@@ -46,7 +46,7 @@ class Reference:
     def blocks(self) -> Iterator[Floats]:
         found = replace(self.alignment, offset=self.alignment.offset + self.lead) if self.alignment else Alignment()
         edits = edits_of_second(found, self.source.rate, found.in_second())
-        in_step = spliced(self.source.blocks(), edits, len(self.source.channels))
+        in_step = spliced(self.source.blocks(), edits)
         return resampled(in_step, ratio_onto(found, self.microphones, self.source), BEST)
 
 

@@ -3,7 +3,7 @@
 import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from itertools import count
+from itertools import chain, count
 from typing import Any
 
 import numpy as np
@@ -89,15 +89,26 @@ class Reel:
         return out
 
 
-def spliced(blocks: Iterable[Floats], edits: Iterable[tuple[int, int]], channels: int = 1) -> Iterator[Floats]:
+class Splicer:
     """At each (frame, length), in rising order, puts in that much silence, or takes that much out if it is negative."""
-    tape, position = Tape(blocks, channels), 0
-    for frame, length in edits:
-        yield from tape.pieces(frame - position)
-        position = max(position, frame) + sum(len(piece) for piece in tape.pieces(-length))
-        for done in range(0, length, BLOCK):
-            yield np.zeros((min(BLOCK, length - done), channels), np.float32)
-    yield from tape.rest()
+
+    def __init__(self, edits: Iterable[tuple[int, int]]) -> None:
+        self._edits, self._end, self._kept_from = deque(edits), 0, 0
+
+    def __call__(self, block: Floats) -> Iterator[Floats]:
+        """What becomes of the sequence's next block."""
+        start, self._end = self._end, self._end + len(block)
+        while self._edits and self._edits[0][0] < self._end:
+            frame, length = self._edits.popleft()
+            yield block[max(0, self._kept_from - start) : max(0, frame - start)]
+            self._kept_from = max(self._kept_from, frame) + max(0, -length)
+            for done in range(0, length, BLOCK):
+                yield np.zeros((min(BLOCK, length - done), *block.shape[1:]), np.float32)
+        yield block[max(0, self._kept_from - start) :]
+
+
+def spliced(blocks: Iterable[Floats], edits: Iterable[tuple[int, int]]) -> Iterator[Floats]:
+    return filter(len, chain.from_iterable(map(Splicer(edits), blocks)))
 
 
 def undoing(edits: Iterable[tuple[int, int]]) -> list[tuple[int, int]]:

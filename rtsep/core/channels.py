@@ -1,14 +1,21 @@
 """Whether two channels are two microphones."""
 
 from collections.abc import Iterable
+from enum import Enum
 
 import numpy as np
 
 from rtsep.core.arrays import Doubles, Floats
 
 SAME = 0.999  # squared correlation of the channels' slopes from which they are one signal
-SAME_SIGNAL = "both channels hold the same signal"
 DEAD = 1e-6  # power relative to the other channel
+
+
+class Fault(Enum):
+    SILENT = "both channels are silent"
+    FIRST_DEAD = "channel 1 is dead"
+    SECOND_DEAD = "channel 2 is dead"
+    SAME = "both channels hold the same signal"
 
 
 def slope_products(first: Floats, second: Floats) -> Doubles:
@@ -19,17 +26,17 @@ def slope_products(first: Floats, second: Floats) -> Doubles:
     return products
 
 
-def fault_in(products: Doubles) -> str | None:
+def fault_in(products: Doubles) -> Fault | None:
     """What is wrong with a pair of channels, if anything."""
     powers = products.diagonal()
     if not powers.any():
-        return "both channels are silent"
+        return Fault.SILENT
     if powers.min() <= DEAD * powers.max():
-        return f"channel {powers.argmin() + 1} is dead"
-    return SAME_SIGNAL if products[0, 1] ** 2 > SAME * powers.prod() else None
+        return Fault.SECOND_DEAD if powers.argmin() else Fault.FIRST_DEAD
+    return Fault.SAME if products[0, 1] ** 2 > SAME * powers.prod() else None
 
 
-def find_fault(blocks: Iterable[Floats]) -> str | None:
+def find_fault(blocks: Iterable[Floats]) -> Fault | None:
     """Reads only until the channels have shown themselves sound, which is usually at once."""
     total, frames = np.zeros((2, 2)), 0
     for block in blocks:

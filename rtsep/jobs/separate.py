@@ -110,9 +110,7 @@ def separate_file(job: Job, progress: Callable[[float], None] = lambda _: None) 
         staging = stack.enter_context(staged())
         encodings = map(Encoding.like, microphones.sources)
         sinks = [stack.enter_context(sink(staging, path, next(encodings), 2 // len(outputs))) for path in outputs]
-        for blocks in microphones.restored(watched(), together=len(outputs) == 1):
-            for file, block in zip(sinks, blocks, strict=True):
-                file.write(block)
+        microphones.write(watched(), sinks)
         if listener:
             _describe(job, listener, staging)
     summary = {"inputs": list(job.inputs), "outputs": outputs, "method": job.settings.method}

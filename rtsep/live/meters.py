@@ -56,7 +56,7 @@ class Meters:
 
         faults = [f"channel {k + 1} is clipping" for k in np.flatnonzero(np.any(self._clipped, 0))]
         if len(self._products) == FAULT_MEMORY and (fault := fault_in(np.sum(self._products, 0))):
-            faults.append(fault)
+            faults.append(fault.value)
         now = levels[-1].tolist()
         talking = bool(speaking[-3:, 0].any()), bool(speaking[-3:, 1].any())
         return Reading(

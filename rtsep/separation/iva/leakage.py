@@ -13,7 +13,8 @@ NOISE_MARGIN = 1.5
 ENOUGH_FRAMES = 30
 STEADY = 0.3  # seconds on either side over which bleed keeps its share
 MARGIN = 16  # from a share where it is smallest to the most that it reaches
-GUARD = 12  # from the share that a lone talker leaves to the one that is guarded against while both speak
+GUARD = 15  # from the share that a lone talker leaves to the one that is guarded against while both speak
+BURSTS = 0.05  # share of the frames that is left out of that: a dropout or a stray word would outweigh all the rest
 RING = 0.045  # seconds for which bleed outlasts its source
 
 
@@ -79,7 +80,10 @@ class Leakage:
         least = self.expected * np.float32(0.3)
         if np.count_nonzero(alone) < ENOUGH_FRAMES:
             return least
-        heard = np.maximum(self.signal[alone] - self.noise, 0).sum(0) / (self.source[alone].sum(0) + TINY)
+        leaked, source = np.maximum(self.signal[alone] - self.noise, 0), self.source[alone]
+        burst = (leaked / (source.mean(0) + TINY)).sum(1)
+        usual = burst <= np.quantile(burst, 1 - BURSTS)
+        heard = leaked[usual].sum(0) / (source[usual].sum(0) + TINY)
         share: Floats = np.clip(GUARD * heard, least, 3)
         return share
 

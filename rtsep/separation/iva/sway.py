@@ -170,7 +170,8 @@ def undo_sway(bench: Bench, outputs: Sequence[Floats], filters: Complexes, speak
         return
     # How each microphone hears the other output: what leaked into that output is missing from this one by so much.
     own, other = filters[[0, 1], [0, 1]], filters[[0, 1], [1, 0]]
-    across = split(resized(-other * own.conj() / (power(own) + np.float32(1e-3)), framing.size))
+    bounded = power(own) + power(other) * np.float32(0.01) + np.float32(1e-3)  # for bands that one microphone lacks
+    across = split(resized(-other * own.conj() / bounded, framing.size))
 
     def correct(k: int, signal: int) -> None:
         change = bench.scratch[k](0, *spectrograms[k].shape)
