@@ -1,4 +1,4 @@
-"""Follows the gain between the channels: automatic gain, or a compressor on each track.
+"""Follows the gain between the channels: a turned knob, automatic gain, or a compressor on each track.
 
 Fixed filters cancel only at one balance of the two microphones. So each short frame is asked at which gain on channel 2
 they cancel best. If the answer wanders, that gain is applied before separation and taken off track 2 afterwards.
@@ -21,19 +21,29 @@ ROUNDS = (0.064, 1.5), (0.064, 0.75), (0.032, 0.5)  # seconds in a frame, and dB
 PENALTY = 0.025  # cost of a dB of change
 WORTHWHILE = 0.006  # mean cost that following must save; swaying heads reach half of it
 
+KNOB_FRAME = 0.064  # seconds
+KNOB_GAINS = np.arange(-16, 16.1, 0.5)  # dB
+SMALLEST_STEP = 2.5  # dB; a head that leans toward its microphone makes less
 
-def _best_gains(excerpt: Excerpt, model: Model, frame: float, step: float) -> tuple[Doubles, float]:
-    """A gain for each frame, and the mean cost that they save over the best fixed gain."""
+
+def _costs(excerpt: Excerpt, model: Model, frame: float, decibels: Doubles) -> Floats:
+    """(frames, gains): how badly the model's filters cancel with each of these gains on channel 2."""
     bench = excerpt.bench
     framing = bench.frames(frame)
     first, second = bench.both(lambda k: framing.analyse_into(excerpt.channels[k], bench.scratch[k], 0))
     filters = resized(model.filters / excerpt.gains, framing.size, flatness=2)
     floors = row(1e-3 * Covariance.of(first, second).through(filters))
-    decibels = step * (np.arange(CHOICES) - CHOICES // 2)
-    costs, work = aligned(len(first), CHOICES), aligned(6, first.shape[-1])
     gains, bins = (10 ** (decibels / 20)).astype(np.float32), bench.bin(framing, TOP) // 16 * 16
+    costs, work = aligned(len(first), len(gains)), aligned(6, first.shape[-1])
     arrays = map(floats, (first, second, split(filters), floors))
-    lib.rtsep_gain_costs(shape_of(first), *arrays, bins, floats(gains), CHOICES, floats(work), floats(costs))
+    lib.rtsep_gain_costs(shape_of(first), *arrays, bins, floats(gains), len(gains), floats(work), floats(costs))
+    return costs
+
+
+def _best_gains(excerpt: Excerpt, model: Model, frame: float, step: float) -> tuple[Doubles, float]:
+    """A gain for each frame, and the mean cost that they save over the best fixed gain."""
+    decibels = step * (np.arange(CHOICES) - CHOICES // 2)
+    costs = _costs(excerpt, model, frame, decibels)
     path = np.empty(len(costs), np.int32)
     lib.rtsep_best_path(floats(costs.copy()), *costs.shape, PENALTY * step, ffi.from_buffer("int32_t[]", path))
     smooth = np.convolve(np.pad(decibels[path], 2, "edge"), np.array([1, 2, 3, 2, 1]) / 9, "valid")
@@ -43,25 +53,36 @@ def _best_gains(excerpt: Excerpt, model: Model, frame: float, step: float) -> tu
 
 @dataclass(frozen=True)
 class Balance:
-    gain: Floats | None  # on channel 2, for each sample; None if it never needs to change
     excerpt: Excerpt  # with the gain applied
-    model: Model
+    model: Model  # its first estimate
+    gain: Floats | None = None  # on channel 2, for each sample; None if it never needs to change
 
-    @classmethod
-    def follow(cls, excerpt: Excerpt, model: Model, known: Model) -> "Balance":
-        """`model` is the excerpt's first estimate."""
-        bench, audio, gain = excerpt.bench, excerpt.audio, None
-        for frame, step in ROUNDS if model.speaking else ():
-            by_frame, saved = _best_gains(excerpt, model, frame, step)
-            if gain is None and saved < WORTHWHILE:
+    def following(self, known: Model) -> "Balance":
+        """With the gain's wandering, if it wanders."""
+        balance = self
+        for frame, step in ROUNDS if self.model.speaking else ():
+            by_frame, saved = _best_gains(balance.excerpt, balance.model, frame, step)
+            if balance is self and saved < WORTHWHILE:
                 break
-            centres = bench.frames(frame).hop * np.arange(len(by_frame))
-            more = np.interp(np.arange(excerpt.length), centres, by_frame).astype(np.float32)
-            gain = more if gain is None else gain * more
-            balanced = np.array([audio[0], (audio[1] - audio[1].mean()) * gain])
-            excerpt = Excerpt(bench, balanced, excerpt.taps)
-            model = first_estimate(excerpt, known)
-        return cls(gain, excerpt, model)
+            balance = balance._times(by_frame, frame, known)
+        return balance
+
+    def stepped(self, known: Model) -> "Balance | None":
+        """With one turn of a knob, if there was one. The model must fit one side of it."""
+        sums = np.cumsum(_costs(self.excerpt, self.model, KNOB_FRAME, KNOB_GAINS), 0, np.float64)
+        cut = (sums.min(1) + (sums[-1] - sums).min(1)).argmin()
+        step = KNOB_GAINS[(sums[-1] - sums[cut]).argmin()] - KNOB_GAINS[sums[cut].argmin()]
+        if abs(step) < SMALLEST_STEP:
+            return None
+        return self._times(np.where(np.arange(len(sums)) > cut, 10 ** (step / 20), 1), KNOB_FRAME, known)
+
+    def _times(self, by_frame: Doubles, frame: float, known: Model) -> "Balance":
+        """With a further gain, given for frames of this many seconds."""
+        bench, audio = self.excerpt.bench, self.excerpt.audio
+        centres = bench.frames(frame).hop * np.arange(len(by_frame))
+        more = np.interp(np.arange(self.excerpt.length), centres, by_frame).astype(np.float32)
+        excerpt = Excerpt(bench, np.array([audio[0], (audio[1] - audio[1].mean()) * more]), self.excerpt.taps)
+        return Balance(excerpt, first_estimate(excerpt, known), more if self.gain is None else self.gain * more)
 
     def _gain_over(self, signals: Floats, before: int) -> Floats | None:
         return (

@@ -9,7 +9,7 @@ from rtsep.core.arrays import Floats
 from rtsep.core.blocks import Blocks, Tape, in_blocks
 from rtsep.core.spectra import irfft
 from rtsep.separation.iva.balance import Balance
-from rtsep.separation.iva.change import likeliest_change
+from rtsep.separation.iva.change import Change, likeliest_change
 from rtsep.separation.iva.estimator import Model, first_estimate, refined
 from rtsep.separation.iva.excerpt import Bench, Excerpt
 from rtsep.separation.iva.mutes import Mutes, without_clipping
@@ -59,27 +59,34 @@ class _Window:
             self._filled += len(piece)
 
 
-def _first_part(excerpt: Excerpt, model: Model, known: Model) -> tuple[Excerpt, Model]:
-    """Cuts an excerpt and its first estimate down to what comes before the first change of seat, or turn of a knob.
+def _change(excerpt: Excerpt, model: Model) -> Change | None:
+    change = likeliest_change(excerpt, model.filters / excerpt.gains, SHORTEST_PART)
+    return change if change and change.evidence >= CHANGE else None
+
+
+def _first_part(excerpt: Excerpt, model: Model, known: Model) -> Balance:
+    """As much of an excerpt as one set of filters can fit: up to the first change of seat. `model` is its estimate.
 
     A swaying head also spoils the filters for a while, so a slight change counts only if the two sides sound different.
+    A turned knob is undone where possible, because a longer part teaches more about sway.
     """
-    change = likeliest_change(excerpt, model.filters / excerpt.gains, SHORTEST_PART)
-    if change is None or change.evidence < CHANGE:
-        return excerpt, model
-    bench, audio, taps = excerpt.bench, excerpt.audio, excerpt.taps
-    before, after = np.split(audio, [change.sample], 1)
-    later = first_estimate(Excerpt(bench, after, taps), known)
-    excerpt = Excerpt(bench, before, taps)
-    earlier = first_estimate(excerpt, known)
-    if (
-        change.evidence > 2 * CHANGE
-        or model.has_moved(earlier)
-        or model.has_moved(later)
-        or earlier.has_new_gain(later)
-    ):
-        return _first_part(excerpt, earlier, known)
-    return Excerpt(bench, audio, taps), model
+    if (change := _change(excerpt, model)) is None:
+        return Balance(excerpt, model)
+    before, after = np.split(excerpt.audio, [change.sample], 1)
+
+    def part(audio: Floats = excerpt.audio) -> Excerpt:
+        return Excerpt(excerpt.bench, audio, excerpt.taps)
+
+    earlier, later = (first_estimate(part(audio), known) for audio in (before, after))
+    surer = earlier if (len(earlier.speaking), before.size) > (len(later.speaking), after.size) else later
+    if stepped := Balance(part(), surer).stepped(known):
+        left = _change(stepped.excerpt, stepped.model)
+        if left is None or left.evidence < change.evidence / 3:
+            return stepped
+    moved = change.evidence > 2 * CHANGE or model.has_moved(earlier) or model.has_moved(later)
+    if moved or earlier.has_new_gain(later):
+        return _first_part(part(before), earlier, known)
+    return Balance(part(), model)
 
 
 def _scout(bench: Bench, blocks: Blocks, taps: int) -> Model:
@@ -108,7 +115,7 @@ def _parts(bench: Bench, blocks: Blocks, signals: int, taps: int, linear: bool) 
             model = _scout(bench, blocks, taps)
             excerpt = Excerpt(bench, audio, taps)
             found = first_estimate(excerpt, model)
-        balance = Balance.follow(*_first_part(excerpt, found, model), model)
+        balance = _first_part(excerpt, found, model).following(model)
         excerpt = balance.excerpt
         model = refined(excerpt, balance.model, ROUNDS)
         length = excerpt.length - (round(OVERLAP * rate) if excerpt.length == available and not window.ended else 0)
