@@ -26,6 +26,7 @@ SAME_LEVEL = 4  # dB
 SCATTER = 25e-6  # seconds by which a good match misses
 SMALLEST_STEP = 1.5e-3  # seconds; less could be a moving head
 FAR_OFF = 0.06  # seconds of misalignment that fingerprints cannot bridge
+UNSEATED = 0.007  # seconds from both seats, at which a sound may have come after a step that is not yet known
 CLEAR = 9  # standard deviations of a correlation peak that chance does not reach
 
 _HERTZ = np.fft.rfftfreq(FRAME, 1 / RATE).astype(np.float32)
@@ -101,7 +102,7 @@ class ClockTracker:
         if not (a.any() and b.any()):
             return
         level = float(10 * np.log10((a @ a + 1e-30) / (b @ b + 1e-30)))
-        self._hear_arrival(a, b, time, shift, level)
+        seated = self._hear_arrival(a, b, time, shift, level)
         first, second = rfft(np.array([a, b])[:, _STARTS[:, None] + np.arange(FRAME)] * _WINDOW)
         unwound = (self.drift - slope) * (_STARTS + FRAME / 2 - RATE / 2) / RATE
         turns = (2 * np.pi * unwound).astype(np.float32)[:, None] * _HERTZ
@@ -110,7 +111,7 @@ class ClockTracker:
         new = _Fingerprint(
             time, pattern / np.sqrt(power(pattern).sum() + np.float32(1e-30)), level, shift, len(self.steps)
         )
-        if self._recognise(new):
+        if self._recognise(new, seated):
             if len(self._recent) == RECENT and (
                 not self._sparse or abs(self._recent[0].time - self._sparse[-1].time) > 4.5
             ):
@@ -169,13 +170,16 @@ class ClockTracker:
         else:
             self.steps.append(Step(self._agreed, time, size))
 
-    def _hear_arrival(self, a: Floats, b: Floats, time: float, shift: float, level: float) -> None:
-        """The plain delay, which is found up to 0.7 s away. Twice far from all the others, it is a long dropout."""
+    def _hear_arrival(self, a: Floats, b: Floats, time: float, shift: float, level: float) -> bool:
+        """The plain delay, which is found up to 0.7 s away. Twice far from all the others, it is a long dropout.
+
+        False if the sound comes from neither talker's seat.
+        """
         first, second = rfft(np.pad([a, b], ((0, 0), (0, RATE // 2))))
         correlation = np.abs(irfft(phases(first, second)))
         (lag,), (height,) = _peaks(correlation[None], 1.5)
         if height < CLEAR * np.sqrt(np.mean(correlation**2)):
-            return
+            return True
         seats = self.seats(time)
         stray = shift + lag - float(np.mean(seats)) if seats else 0
         if abs(stray) < FAR_OFF:
@@ -185,8 +189,9 @@ class ClockTracker:
             self._add_step(time, stray)
         else:
             self._stray = stray
+        return len(seats) < 2 or min(abs(shift + lag - seat) for seat in seats) < UNSEATED
 
-    def _recognise(self, new: _Fingerprint) -> bool:
+    def _recognise(self, new: _Fingerprint, seated: bool) -> bool:
         """Learns from the fingerprints that match. False while a step is suspected, and this one cannot be placed."""
         olds = [
             old
@@ -194,13 +199,13 @@ class ClockTracker:
             if abs(old.level - new.level) < SAME_LEVEL and old.time != new.time
         ]
         if not olds:
-            return self._suspect is None
+            return seated and self._suspect is None
         products = np.zeros((len(olds), LAGS // 2 + 1), np.complex64)
         products[:, : len(_HERTZ)] = new.pattern * np.conj([old.pattern for old in olds])
         lags, likeness = _peaks(irfft(products), FRAME / RATE)
         likeness = likeness * (LAGS / 2)
         if likeness.max() < MATCH:
-            return self._suspect is None
+            return seated and self._suspect is None
         apart = new.time - np.array([old.time for old in olds])
         moved = lags + new.shift - np.array([old.shift for old in olds])
         totals = np.cumsum([0, *(step.size for step in self.steps)])

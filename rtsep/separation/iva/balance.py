@@ -4,7 +4,7 @@ Fixed filters cancel only at one balance of the two microphones. So each short f
 they cancel best. If the answer wanders, that gain is applied before separation and taken off track 2 afterwards.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -51,6 +51,14 @@ def _best_gains(excerpt: Excerpt, model: Model, frame: float, step: float) -> tu
     return 10 ** (smooth / 20), saved
 
 
+def _best_step(excerpt: Excerpt, model: Model) -> tuple[int, float]:
+    """The sample at which one change of gain saves most, and its dB."""
+    sums = np.cumsum(_costs(excerpt, model, KNOB_FRAME, KNOB_GAINS), 0, np.float64)
+    cut = int((sums.min(1) + (sums[-1] - sums).min(1)).argmin())
+    step = KNOB_GAINS[(sums[-1] - sums[cut]).argmin()] - KNOB_GAINS[sums[cut].argmin()]
+    return cut * excerpt.bench.frames(KNOB_FRAME).hop, float(step)
+
+
 @dataclass(frozen=True)
 class Balance:
     excerpt: Excerpt  # with the gain applied
@@ -58,23 +66,28 @@ class Balance:
     gain: Floats | None = None  # on channel 2, for each sample; None if it never needs to change
 
     def following(self, known: Model) -> "Balance":
-        """With the gain's wandering, if it wanders."""
-        balance = self
-        for frame, step in ROUNDS if self.model.speaking else ():
-            by_frame, saved = _best_gains(balance.excerpt, balance.model, frame, step)
-            if balance is self and saved < WORTHWHILE:
-                break
-            balance = balance._times(by_frame, frame, known)
+        """With the gain's course, if it has one: a single step if that explains it, or else a free path."""
+        if not self.model.speaking or not self._wanders():
+            return self
+        cut, _ = _best_step(self.excerpt, self.model)
+        longer = self.excerpt.part(0, cut) if 2 * cut > self.excerpt.length else self.excerpt.part(cut)
+        if (stepped := self.stepped(first_estimate(longer, known), known)) and not stepped._wanders():
+            return stepped
+        balance = replace(self, excerpt=self.excerpt.part())
+        for frame, step in ROUNDS:
+            balance = balance._times(_best_gains(balance.excerpt, balance.model, frame, step)[0], frame, known)
         return balance
 
-    def stepped(self, known: Model) -> "Balance | None":
-        """With one turn of a knob, if there was one. The model must fit one side of it."""
-        sums = np.cumsum(_costs(self.excerpt, self.model, KNOB_FRAME, KNOB_GAINS), 0, np.float64)
-        cut = (sums.min(1) + (sums[-1] - sums).min(1)).argmin()
-        step = KNOB_GAINS[(sums[-1] - sums[cut]).argmin()] - KNOB_GAINS[sums[cut].argmin()]
+    def stepped(self, one_side: Model, known: Model) -> "Balance | None":
+        """With one turn of a knob, if there was one. The first model fits the audio before it, or that after it."""
+        cut, step = _best_step(self.excerpt.part(), one_side)
         if abs(step) < SMALLEST_STEP:
             return None
-        return self._times(np.where(np.arange(len(sums)) > cut, 10 ** (step / 20), 1), KNOB_FRAME, known)
+        hop = self.excerpt.bench.frames(KNOB_FRAME).hop
+        return self._times(np.r_[np.ones(cut // hop + 1), 10 ** (step / 20)], KNOB_FRAME, known)
+
+    def _wanders(self) -> bool:
+        return _best_gains(self.excerpt, self.model, *ROUNDS[0])[1] >= WORTHWHILE
 
     def _times(self, by_frame: Doubles, frame: float, known: Model) -> "Balance":
         """With a further gain, given for frames of this many seconds."""

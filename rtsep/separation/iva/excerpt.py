@@ -65,6 +65,10 @@ class Excerpt:
         channel *= np.float32(1 / level)
         return channel, level
 
+    def part(self, start: int = 0, end: int | None = None) -> "Excerpt":
+        """A new excerpt of these samples. By default it is this one again, after another has ended its life."""
+        return Excerpt(self.bench, self.audio[:, start:end], self.taps)
+
     @property
     def gains(self) -> Floats:
         """What each (output, input) filter for the normalised channels is multiplied by, to fit the original ones."""

@@ -10,6 +10,7 @@ from rtsep.separation.iva.filters import TINY
 
 LARGEST_SHARE = 0.1  # a signal that follows the other more closely than this is a sound of its own
 NOISE_MARGIN = 1.5
+SILENCE = 1e-9  # of the mean power
 ENOUGH_FRAMES = 30
 STEADY = 0.3  # seconds on either side over which bleed keeps its share
 MARGIN = 16  # from a share where it is smallest to the most that it reaches
@@ -27,9 +28,15 @@ def lingering(values: Floats, keep: float) -> Floats:
     return out
 
 
+def sounding(powers: Floats) -> NDArray[np.bool_]:
+    """Which frames of (frames, bands) are more than digital silence, after whatever filters it has been through."""
+    middle: Floats = powers[:, powers.shape[1] // 3]
+    return middle > SILENCE * middle.mean()
+
+
 def noise_floor(powers: Floats) -> Floats:
     """The mean of the quietest stretches of (frames, bands). Digital silence says nothing about the room."""
-    powers = powers[powers.min(1) > 0]
+    powers = powers[sounding(powers)]
     if len(powers) < 8:
         return np.zeros(powers.shape[1], np.float32)
     steady = (powers[1:-3] + powers[2:-2] + powers[3:-1]) / 3

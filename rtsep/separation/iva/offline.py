@@ -72,21 +72,17 @@ def _first_part(excerpt: Excerpt, model: Model, known: Model) -> Balance:
     """
     if (change := _change(excerpt, model)) is None:
         return Balance(excerpt, model)
-    before, after = np.split(excerpt.audio, [change.sample], 1)
-
-    def part(audio: Floats = excerpt.audio) -> Excerpt:
-        return Excerpt(excerpt.bench, audio, excerpt.taps)
-
-    earlier, later = (first_estimate(part(audio), known) for audio in (before, after))
-    surer = earlier if (len(earlier.speaking), before.size) > (len(later.speaking), after.size) else later
-    if stepped := Balance(part(), surer).stepped(known):
+    cut = change.sample
+    earlier, later = first_estimate(excerpt.part(0, cut), known), first_estimate(excerpt.part(cut), known)
+    surer = earlier if (len(earlier.speaking), cut) > (len(later.speaking), excerpt.length - cut) else later
+    if stepped := Balance(excerpt, model).stepped(surer, known):
         left = _change(stepped.excerpt, stepped.model)
         if left is None or left.evidence < change.evidence / 3:
             return stepped
     moved = change.evidence > 2 * CHANGE or model.has_moved(earlier) or model.has_moved(later)
     if moved or earlier.has_new_gain(later):
-        return _first_part(part(before), earlier, known)
-    return Balance(part(), model)
+        return _first_part(excerpt.part(0, cut), earlier, known)
+    return Balance(excerpt.part(), model)
 
 
 def _scout(bench: Bench, blocks: Blocks, taps: int) -> Model:
@@ -113,7 +109,7 @@ def _parts(bench: Bench, blocks: Blocks, signals: int, taps: int, linear: bool) 
         found = first_estimate(excerpt, model)
         if overhang is None and not found.complete and not window.ended:
             model = _scout(bench, blocks, taps)
-            excerpt = Excerpt(bench, audio, taps)
+            excerpt = excerpt.part()
             found = first_estimate(excerpt, model)
         balance = _first_part(excerpt, found, model).following(model)
         excerpt = balance.excerpt

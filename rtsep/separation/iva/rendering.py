@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rtsep.core.arrays import Floats
 from rtsep.core.bands import band_edges
@@ -11,7 +12,7 @@ from rtsep.core.spectra import band_powers, convolution, mix, row, shape_of
 from rtsep.separation.iva.estimator import Model
 from rtsep.separation.iva.excerpt import Bench
 from rtsep.separation.iva.filters import resized, taps_of
-from rtsep.separation.iva.leakage import Leakage, lingering, noise_floor
+from rtsep.separation.iva.leakage import Leakage, lingering, noise_floor, sounding
 from rtsep.separation.iva.sway import undo_sway
 
 FRAME = 0.064  # seconds
@@ -30,6 +31,7 @@ class _Track:
     rest: Floats  # its microphone, less what is wanted
     level: float
     tone: Floats  # (bands,) the microphone's noise
+    live: NDArray[np.bool_]  # (frames,) where the microphone is not digital silence
 
 
 class Renderer:
@@ -90,14 +92,14 @@ class Renderer:
         for signal in range(signals):
             framing.analyse(output[signal], wanted[signal])
             framing.analyse(microphone[signal], rest[signal])
-        tone = noise_floor(band_powers(rest[0], self._edges))
+        powers = band_powers(rest[0], self._edges)
         rest -= wanted
-        return _Track(wanted, rest, level, tone)
+        return _Track(wanted, rest, level, noise_floor(powers), sounding(powers))
 
-    def _activity(self, bleed: Leakage, present: bool) -> Floats:
+    def _activity(self, track: _Track, bleed: Leakage, present: bool) -> Floats:
         """When the talker speaks, from 0 to 1: whole turns, so that soft passages stay with their sentence."""
         votes = np.minimum(bleed.excess / np.float32(bleed.threshold(present)) - 1, LOUDEST_VOTE)
-        links = np.full_like(votes, SHORTEST_PAUSE / 2 / self._period)
+        links = track.live * np.float32(SHORTEST_PAUSE / 2 / self._period)  # a mute may hide a turn's end
         lib.rtsep_best_signs(floats(votes), floats(links), len(votes))
         speaking = np.maximum(votes, 0)
         held = lingering(speaking, np.exp(-self._period / HOLD))
@@ -110,7 +112,7 @@ class Renderer:
             return Leakage.measure(wanted, rest, *settings), Leakage.measure(rest, wanted, *settings)
 
         leakages = self._bench.both(measure)
-        activity = [self._activity(leakages[k][0], k in speaking) for k in (0, 1)]
+        activity = [self._activity(tracks[k], leakages[k][0], k in speaking) for k in (0, 1)]
 
         def apply(k: int) -> None:
             track, (bleed, loss) = tracks[k], leakages[k]
