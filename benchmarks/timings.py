@@ -33,20 +33,20 @@ ENTRIES = {
     "separate --report": "separate mix.wav --force --report page.html",
     "separate, 4 files, 1 job": "separate folder --force --jobs 1",
     "separate, 4 files, 2 jobs": "separate folder --force --jobs 2",
-    "cancel": "cancel mix.wav --reference far.wav --force",
-    "identify": "identify far.wav talker1.wav --taps 4000 --force",
-    "simulate": "simulate far.wav first.wav -o made --force",
+    "cancel": "cancel mix.wav --reference played.wav --force",
+    "identify": "identify played.wav talker1.wav --taps 4000 --force",
+    "simulate": "simulate played.wav first.wav -o made --force",
     "evaluate": "evaluate .",
     "rtsep.separate": LOAD + "rtsep.separate(x, rate)",
     "Separator": LOAD + "rtsep.Separator(rate).process(x)",
-    "EchoCanceller": LOAD + "rtsep.EchoCanceller(rate).process(x, soundfile.read('far.wav', dtype='float32')[0])",
+    "EchoCanceller": LOAD + "rtsep.EchoCanceller(rate).process(x, soundfile.read('played.wav', dtype='float32')[0])",
 }
 
 
 def prepare(folder: Path, speech: Path, rate: int, seconds: int) -> None:
     setting = Setting("podcast", turns=True, seconds=37)
     scene, far = setting.scene(speech, 12), setting.voices(speech, 12)[0]
-    parts = {"mix": scene.mix, "far": far, "first": scene.mix[:, 0], "second": scene.mix[:, 1]}
+    parts = {"mix": scene.mix, "played": far, "first": scene.mix[:, 0], "second": scene.mix[:, 1]}
     parts |= {"talker1": scene.talker1, "talker2": scene.talker2} if seconds <= WHOLE_IN_MEMORY else {}
     for name, audio in parts.items():
         own_rate = 44100 if name == "second" else rate

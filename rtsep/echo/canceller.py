@@ -96,11 +96,11 @@ class EchoStage:
 
 
 def cancel_blocks(
-    blocks: Iterable[Floats], far: Iterable[Floats], rate: int, settings: EchoSettings, rehearse: bool
+    blocks: Iterable[Floats], far: Iterable[Floats], rate: int, settings: EchoSettings, rehearsals: int
 ) -> Iterator[Floats]:
     """Blocks are (frames, signals, microphones), and come out aligned. `far` counts as silent after its end.
 
-    With `rehearse`, the filter first learns from the opening, so that it knows the room from the first sample on.
+    In each rehearsal the filter first learns from the opening, so that it knows the room from the first sample on.
     """
     blocks, far = iter(blocks), iter(far)
     first, played = next(blocks, None), next(far, np.zeros((0, 1), np.float32))
@@ -108,14 +108,20 @@ def cancel_blocks(
         return
     stage = EchoStage(rate, first.shape[2], played.shape[1], settings, first.shape[1])
     blocks, tape = chain([first], blocks), Tape(chain([played], far), played.shape[1])
-    if rehearse:
+    if rehearsals:
         heard = Tape(blocks, *first.shape[1:])
         opening = np.concatenate(list(heard.pieces(REHEARSAL * rate)))
         played = tape.take(len(opening))
-        stage.run(opening, played)
-        stage.rewind()
+        for _ in range(rehearsals):
+            stage.run(opening, played)
+            stage.rewind()
         blocks, tape = chain([opening], heard.rest()), Tape(chain([played], tape.rest()), played.shape[1])
     yield from without_latency(lambda block: stage.run(block, tape.take(len(block))), blocks, stage.latency)
+
+
+def before_separation(blocks: Iterable[Floats], far: Iterable[Floats], rate: int, aligned: bool) -> Iterator[Floats]:
+    """The linear stage. With two people talking over the echo, an `aligned` reference is worth a second rehearsal."""
+    return cancel_blocks(blocks, far, rate, EchoSettings(linear=True), 2 if aligned else 0)
 
 
 class EchoCanceller:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from rtsep.core.arrays import Floats
-from rtsep.echo.canceller import EchoSettings, cancel_blocks
+from rtsep.echo.canceller import before_separation
 from rtsep.errors import InputError
 from rtsep.evaluation.adaptation import follow_adaptation
 from rtsep.evaluation.quality import intelligibility, measure
@@ -30,7 +30,7 @@ def separate_scene(scene: Scene, settings: Settings) -> Floats:
     """(frames, 3, 2): the outputs, and each talker's part of them. A loudspeaker's echo is cancelled first."""
     signals = scene.signals
     if scene.far is not None:
-        blocks = cancel_blocks([signals], [scene.far], scene.rate, EchoSettings(linear=True), not settings.streams)
+        blocks = before_separation([signals], [scene.far], scene.rate, not settings.streams)
         signals = np.concatenate(list(blocks))
     return separate(signals, scene.rate, **vars(settings))
 

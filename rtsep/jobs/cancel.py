@@ -47,21 +47,16 @@ def cancel_file(
             )
         check_outputs(filter(None, [output, report]), [path, reference], force)
         far, heard = reference_for(played, source, source.blocks), Echoed(source.blocks, len(source.channels))
-        listener, energies, done = Listener(source.rate, len(source.channels)), np.full(2, 1e-30), 0
+        listener = Listener(source.rate, len(source.channels)) if report else None
+        signals, energies, done = (block[:, None] for block in heard.blocks()), np.full(2, 1e-30), 0
         with staged() as staging, sink(staging, output, Encoding.like(source), len(source.channels)) as file:
-            for block in cancel_blocks(
-                (block[:, None] for block in heard.blocks()),
-                far.blocks(),
-                source.rate,
-                settings,
-                far.alignment is not None,
-            ):
+            for block in cancel_blocks(signals, far.blocks(), source.rate, settings, 1 if far.alignment else 0):
                 pair = np.nan_to_num(heard.again(len(block)), posinf=0, neginf=0), block[:, 0]
                 file.write(pair[1])
                 energies += [np.einsum("tc,tc", audio, audio) for audio in pair]
                 done += len(block)
                 progress(done / source.frames if source.frames else 0)
-                if report:
+                if listener:
                     listener.hear(*pair)
             found = far.alignment
             result = {
@@ -73,6 +68,6 @@ def cancel_file(
                 "drift_ppm": round(0 - 1e6 * float(found.drifts.mean()), 2) if found else None,
                 "removed_db": round(float(10 * np.log10(energies[0] / energies[1])), 2),
             }
-            if report:
+            if report and listener:
                 staging.draft(report).write_bytes(_page(path, listener, result))
     return result

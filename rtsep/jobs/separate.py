@@ -13,7 +13,7 @@ from rtsep.audio.timelines import Reference, reference_for
 from rtsep.audio.writing import Encoding, is_audio_name, named_after, sink
 from rtsep.core.arrays import Floats
 from rtsep.core.blocks import Blocks, Echoed
-from rtsep.echo.canceller import EchoSettings, cancel_blocks
+from rtsep.echo.canceller import before_separation
 from rtsep.errors import InputError
 from rtsep.report.listener import Listener
 from rtsep.report.turns import as_labels, find_turns
@@ -68,7 +68,7 @@ def _separated(job: Job, microphones: Blocks, far: Reference | None, rate: int) 
         blocks = (block[:, None] for block in heard.blocks())
         if far is None:
             return blocks
-        return cancel_blocks(blocks, far.blocks(), rate, EchoSettings(linear=True), far.alignment is not None)
+        return before_separation(blocks, far.blocks(), rate, far.alignment is not None)
 
     for block in separate_blocks(signals, rate, job.settings, threads=job.threads):
         yield heard.again(len(block)), block[:, 0]
