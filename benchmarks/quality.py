@@ -10,7 +10,7 @@ import numpy as np
 import rtsep
 from benchmarks import peers
 from benchmarks.common import RATE, SETTINGS, parser, table
-from rtsep.evaluation.quality import measure
+from rtsep.evaluation.quality import Judge
 from rtsep.report.listener import Listener
 from rtsep.report.turns import find_turns
 
@@ -44,7 +44,7 @@ def score(speech: Path, name: str, seed: int, with_peers: bool) -> dict[object, 
     def ratios(outputs: np.ndarray, start: int = 0, must_be_in_order: bool = True) -> np.ndarray:
         if not np.isfinite(outputs).all():
             return np.full(2, -np.inf)
-        quality = measure(scene.references[start:], outputs[start:], RATE)
+        quality = Judge(scene.references[start:], RATE).quality(outputs[start:])
         return np.zeros(2) if quality.swapped and must_be_in_order else np.mean([quality.sdr, quality.sir], 1)
 
     scores: dict[object, np.ndarray] = {"Mixture": ratios(scene.mix, must_be_in_order=False)}

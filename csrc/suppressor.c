@@ -12,7 +12,6 @@ static const float IN_TALK = 0.6f, ALONE = 20; /* how many times over the residu
 static const float NOISE_KEPT = 30;            /* a residue below this many times the noise floor is left alone */
 static const float LOWEST = 0.4f;              /* of the noise floor: nothing is pushed below this */
 static const double RUMBLE = 110;              /* Hz */
-static const float SILENCE = 1e-30f;
 
 void suppressor_init(echo_suppressor *s, memory_pool *pool, const rtsep_echo_config *config, int step)
 {

@@ -6,6 +6,7 @@ LOWEST_RATE, HIGHEST_RATE = 8_000, 384_000
 MOST_CHANNELS = 128
 FEWEST_TAPS, LONGEST_FILTER = 16, 2  # taps, seconds
 SHORTEST_LATENCY, LONGEST_LATENCY = 0.5, 250  # ms
+LONGEST_SCENE = 72_000_000  # frames: 25 minutes at 48 kHz
 LOUDEST = 1e7  # times full scale; the C engine has the same limit
 
 

@@ -133,7 +133,7 @@ class TwoFiles:
         """Each mono output keeps its own input's rate, length and timing; a two-channel one follows the first input."""
         first, second = self.sources
         own_edits, other_edits = map(undoing, self._edits())
-        splice, gated = Splicer(own_edits), first.rate < min(ROOMY_RATE, second.rate)
+        splice, gated = Splicer(own_edits), min(first.rate, second.rate) < ROOMY_RATE
 
         def written() -> Pairs:
             for heard, out in pairs:
@@ -143,7 +143,7 @@ class TwoFiles:
 
         rest = written()
         if len(sinks) == 2:  # only the bleed makes the round trip, and is taken from the untouched track
-            back = resampled(bleeds(rest, first.rate, gated), ratio_back(self.alignment, first, second), self.converter)
+            back = resampled(bleeds(rest, first.rate, gated), ratio_back(self.alignment, first, second), QUICK)
             bleed = Tape(spliced(back, other_edits), 1 + gated)
             for block in second.blocks():
                 sinks[1].write(without_bleed(block, bleed.take(len(block))))

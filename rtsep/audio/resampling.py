@@ -8,7 +8,8 @@ import samplerate
 from rtsep.audio.reading import Source
 from rtsep.core.arrays import Floats
 
-BEST, QUICK = "sinc_best", "sinc_medium"  # flat to 97% and to 90% of the band; the second is three times as fast
+# Flat to 97%, 90% and 80% of the band. Each is two or three times as fast as the one before.
+BEST, QUICK, ROUGH = "sinc_best", "sinc_medium", "sinc_fastest"
 FLUSH = 16384  # frames of silence that push the last of the audio through
 
 

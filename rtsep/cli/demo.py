@@ -37,7 +37,9 @@ def command(output: Path, settings: Settings, report: Path | None, force: bool, 
             from rtsep.evaluation.reporting import scene_section
             from rtsep.report.page import render
 
-            section = scene_section("Demo: two synthetic voices", scene, evaluate(scene, settings), settings)
+            section = scene_section(
+                "Demo: two synthetic voices", scene, evaluate(scene, settings, parts=parts), settings
+            )
             staging.draft(report).write_bytes(render([section]))
 
     before, after = tir(scene.signals), tir(parts)

@@ -2,18 +2,13 @@
 
 from pathlib import Path
 from statistics import fmean
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from rtsep.cli import options
 from rtsep.cli.options import PATH, Number
-from rtsep.errors import InputError
 from rtsep.separation.settings import Settings
-
-if TYPE_CHECKING:
-    from rtsep.core.arrays import Floats
-    from rtsep.evaluation.scene import Scene
 
 COLUMNS = {
     "input_tir_db": "TIR in",
@@ -26,26 +21,6 @@ COLUMNS = {
     "stoi": "STOI",
     "filter_error_db": "Filter error",
 }
-
-
-def _foreign_outputs(paths: tuple[Path, ...], scene: "Scene") -> "Floats":
-    import numpy as np
-
-    from rtsep.audio.reading import open_file
-    from rtsep.audio.resampling import read_at
-    from rtsep.core.blocks import Tape
-
-    tracks = []
-    for source in map(open_file, paths):
-        audio = read_at(source, scene.rate)
-        if abs(len(audio) - len(scene.mix)) > scene.rate:  # a frame or so of padding is usual
-            lengths = f"{len(audio) / scene.rate:.1f} s, but the scene {len(scene.mix) / scene.rate:.1f} s"
-            raise InputError(f"{source.name} lasts {lengths}")
-        tracks.append(Tape([audio], audio.shape[1]).take(len(scene.mix)))
-    outputs = np.concatenate(tracks, 1)
-    if outputs.shape[1] != 2:
-        raise InputError(f"--outputs needs two channels in all, not {outputs.shape[1]}; repeat it for two mono files")
-    return outputs
 
 
 def _print_table(results: list[dict[str, Any]]) -> None:
@@ -117,7 +92,7 @@ def command(
     results, sections = [], []
     for folder in scenes:
         scene = Scene.load(folder)
-        evaluation = evaluate(scene, _foreign_outputs(outputs, scene) if outputs else settings, skip)
+        evaluation = evaluate(scene, scene.read_outputs(outputs) if outputs else settings, skip)
         results.append({"scene": str(folder), **evaluation.figures})
         if as_json:
             options.print_json(results[-1])

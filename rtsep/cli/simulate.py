@@ -7,9 +7,7 @@ import click
 
 from rtsep.cli import options
 from rtsep.cli.options import PATH, Number
-from rtsep.errors import InputError
 from rtsep.evaluation.layouts import LAYOUTS
-from rtsep.limits import check_rate
 
 
 @click.command("simulate", short_help="Mix two dry voices in a room, to make a scene with known truth.")
@@ -64,39 +62,13 @@ def command(
     if bool(echo_response) != bool(echo and responses):
         raise click.UsageError("--echo-response goes with both --echo and --responses")
 
-    import numpy as np
+    from rtsep.jobs.simulate import simulate_files
 
-    from rtsep.audio.reading import open_file
-    from rtsep.audio.resampling import read_at
-
-    sources = [open_file(path) for path in (*speech, echo) if path]
-    measured = [
-        [open_file(path) for path in paths] for paths in (*zip(*responses, strict=True), echo_response) if paths
-    ]
-    rate = check_rate(max(source.rate for source in sources[:2]) if rate is None else rate, "the scene")
-    dry = [read_at(source, rate).mean(1) for source in sources]
-    for source, voice in zip(sources, dry, strict=True):
-        if not voice.any():
-            raise InputError(f"{source.name} is silent")
-    heard = []
-    for group in measured:
-        parts = [read_at(source, rate) for source in group]
-        longest = max(map(len, parts))
-        heard.append(np.concatenate([np.pad(part, ((0, longest - len(part)), (0, 0))) for part in parts], 1))
-        if heard[-1].shape[1] != 2:
-            raise InputError(f"{group[0].name} gives {heard[-1].shape[1]} channel(s); each microphone needs one")
-
-    from rtsep.evaluation.simulation import simulate
-    from rtsep.evaluation.tir import tir
-
+    measured = [paths for paths in (*zip(*responses, strict=True), echo_response) if paths]
     room = replace(LAYOUTS[layout or "podcast"], **changes)  # type: ignore[arg-type]
-    scene = simulate(
-        dry[:2], rate, heard or room, snr=noise, movement=movement, far=dry[2] if echo else None, seed=seed
-    )
-    files = scene.save(output, [source.path for group in (sources, *measured) for source in group], force)
-    seconds, ratios = len(scene.mix) / rate, tir(scene.signals).round(3).tolist()
+    sounds = [*speech, echo] if echo else speech
+    result = simulate_files(sounds, measured or room, output, rate, force, snr=noise, movement=movement, seed=seed)
     if as_json:
-        options.print_json(
-            {"scene": output, "outputs": files, "rate": rate, "seconds": seconds, "input_tir_db": ratios}
-        )
-    click.echo(f"Wrote {output}: {seconds:.1f} s at {rate} Hz, TIR {ratios[0]:.1f} and {ratios[1]:.1f} dB", err=True)
+        options.print_json(result)
+    ratios = " and ".join(f"{ratio:.1f}" for ratio in result["input_tir_db"])
+    click.echo(f"Wrote {output}: {result['seconds']:.1f} s at {result['rate']} Hz, TIR {ratios} dB", err=True)

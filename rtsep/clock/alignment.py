@@ -4,9 +4,9 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from rtsep.clock import tracker as tracking
 from rtsep.clock.offset import likely_offsets, onsets
-from rtsep.clock.tracker import ClockTracker, Step
+from rtsep.clock.patterns import RATE, narrowed, phases
+from rtsep.clock.tracker import MEMORY, ClockTracker, Step
 from rtsep.core.arrays import Doubles
 from rtsep.core.blocks import Blocks, Reel
 from rtsep.core.spectra import irfft, rfft, stft
@@ -78,24 +78,22 @@ class _Pass:
         """The moment before which short frames line up at the old delay, and after which at the new."""
         seconds = range(max(int(step.after) - 1, now - LONGEST_SEARCH, self.start), now + 1)
         seats = self.tracker.seats(now) or [self._delay + self.tracker.stepped]
-        lags = np.add.outer(
-            np.rint((np.array(seats) - np.mean(seats)) * tracking.RATE).astype(int), range(-2, 3)
-        ).ravel()
+        lags = np.add.outer(np.rint((np.array(seats) - np.mean(seats)) * RATE).astype(int), range(-2, 3)).ravel()
         framing, fits = stft(512, 8), []
         for size in (step.size, 0):
             delays = [np.mean(seats) - size - self.tracker.drift * (now - second) for second in seconds]
             pairs = [self._second(second, delay)[:2] for second, delay in zip(seconds, delays, strict=True)]
-            signals = np.concatenate([[tracking.narrowed(signal) for signal in pair] for pair in pairs], 1)
+            signals = np.concatenate([[narrowed(signal) for signal in pair] for pair in pairs], 1)
             frames = np.lib.stride_tricks.sliding_window_view(signals, framing.size, 1)[:, :: framing.hop]
-            correlation = np.abs(irfft(tracking.phases(*rfft(frames * framing.analysis_window))))
+            correlation = np.abs(irfft(phases(*rfft(frames * framing.analysis_window))))
             fits.append(correlation[:, lags].max(1) ** 2)
         cut = int(np.cumsum(fits[0] - fits[1]).argmax())
-        return seconds[0] + (cut * framing.hop + framing.size / 2) / tracking.RATE
+        return seconds[0] + (cut * framing.hop + framing.size / 2) / RATE
 
     def alignment(self) -> Alignment:
         """Each second gets the drift that was fitted around it, and the delay lies midway between the talkers'."""
-        fitted_by = np.minimum(np.arange(self.end) - self.start + tracking.MEMORY // 2, len(self.drifts) - 1)
-        drifts = np.array(self.drifts)[np.maximum(fitted_by, min(tracking.MEMORY, len(self.drifts) - 1))]
+        fitted_by = np.minimum(np.arange(self.end) - self.start + MEMORY // 2, len(self.drifts) - 1)
+        drifts = np.array(self.drifts)[np.maximum(fitted_by, min(MEMORY, len(self.drifts) - 1))]
         steps = [(place, step.size) for place, step in zip(self.places, self.tracker.steps, strict=True)]
         last = np.mean(self.tracker.seats(self.end) or [self._delay + self.tracker.stepped])
         return Alignment(float(last - self.tracker.stepped - drifts.sum()), drifts, steps)

@@ -10,13 +10,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from rtsep.clock.patterns import arrival, compared, narrowed, pattern_of
 from rtsep.core.arrays import Complexes, Doubles, Floats
-from rtsep.core.spectra import irfft, power, rfft
-
-RATE = 8192  # everything is first brought down to this; a block is one second
-FRAME = 2048
-LAGS = 6144  # points on which a frame's correlation is read
-LOWEST = 100  # Hz
 
 FASTEST = 600e-6  # drift that is looked for
 RECENT, SPARSE = 24, 24  # fingerprints kept: the last so many, and every fifth before them
@@ -27,36 +22,6 @@ SCATTER = 25e-6  # seconds by which a good match misses
 SMALLEST_STEP = 1.5e-3  # seconds; less could be a moving head
 FAR_OFF = 0.06  # seconds of misalignment that fingerprints cannot bridge
 UNSEATED = 0.007  # seconds from both seats, at which a sound may have come after a step that is not yet known
-CLEAR = 9  # standard deviations of a correlation peak that chance does not reach
-
-_HERTZ = np.fft.rfftfreq(FRAME, 1 / RATE).astype(np.float32)
-_STARTS = np.arange(0, RATE - FRAME + 1, FRAME // 2)
-_WINDOW = np.hanning(FRAME).astype(np.float32)
-
-
-def narrowed(second: Floats) -> Floats:
-    """One second at any rate, as RATE samples."""
-    spectrum = np.zeros(RATE // 2 + 1, np.complex64)
-    kept = np.fft.rfft(second)[LOWEST : RATE // 2]
-    spectrum[LOWEST : LOWEST + len(kept)] = kept
-    return irfft(spectrum)
-
-
-def phases(first: Complexes, second: Complexes) -> Complexes:
-    """second conj(first) at unit size, except where there is next to nothing."""
-    product = second * first.conj()
-    size = np.abs(product)
-    unit: Complexes = product / (size + 1e-4 * size.mean() + np.float32(1e-30))
-    return unit
-
-
-def _peaks(correlations: Floats, span: float) -> tuple[Doubles, Floats]:
-    """Each row's highest point, as a lag in seconds and a height. A row covers `span` seconds."""
-    rows, size = np.arange(len(correlations)), correlations.shape[1]
-    top = correlations.argmax(1)
-    before, height, after = (correlations[rows, (top + k) % size] for k in (-1, 0, 1))
-    lag = top + (before - after) / (2 * (before - 2 * height + after) - np.float32(1e-20))
-    return ((lag + size / 2) % size - size / 2) * span / size, height
 
 
 @dataclass
@@ -103,14 +68,7 @@ class ClockTracker:
             return
         level = float(10 * np.log10((a @ a + 1e-30) / (b @ b + 1e-30)))
         seated = self._hear_arrival(a, b, time, shift, level)
-        first, second = rfft(np.array([a, b])[:, _STARTS[:, None] + np.arange(FRAME)] * _WINDOW)
-        unwound = (self.drift - slope) * (_STARTS + FRAME / 2 - RATE / 2) / RATE
-        turns = (2 * np.pi * unwound).astype(np.float32)[:, None] * _HERTZ
-        pattern = (phases(first, second) * (np.cos(turns) + 1j * np.sin(turns))).sum(0)
-        pattern[_HERTZ < LOWEST] = 0
-        new = _Fingerprint(
-            time, pattern / np.sqrt(power(pattern).sum() + np.float32(1e-30)), level, shift, len(self.steps)
-        )
+        new = _Fingerprint(time, pattern_of(a, b, self.drift - slope), level, shift, len(self.steps))
         if self._recognise(new, seated):
             if len(self._recent) == RECENT and (
                 not self._sparse or abs(self._recent[0].time - self._sparse[-1].time) > 4.5
@@ -175,10 +133,7 @@ class ClockTracker:
 
         False if the sound comes from neither talker's seat.
         """
-        first, second = rfft(np.pad([a, b], ((0, 0), (0, RATE // 2))))
-        correlation = np.abs(irfft(phases(first, second)))
-        (lag,), (height,) = _peaks(correlation[None], 1.5)
-        if height < CLEAR * np.sqrt(np.mean(correlation**2)):
+        if (lag := arrival(a, b)) is None:
             return True
         seats = self.seats(time)
         stray = shift + lag - float(np.mean(seats)) if seats else 0
@@ -200,10 +155,7 @@ class ClockTracker:
         ]
         if not olds:
             return seated and self._suspect is None
-        products = np.zeros((len(olds), LAGS // 2 + 1), np.complex64)
-        products[:, : len(_HERTZ)] = new.pattern * np.conj([old.pattern for old in olds])
-        lags, likeness = _peaks(irfft(products), FRAME / RATE)
-        likeness = likeness * (LAGS / 2)
+        lags, likeness = compared(new.pattern, [old.pattern for old in olds])
         if likeness.max() < MATCH:
             return seated and self._suspect is None
         apart = new.time - np.array([old.time for old in olds])

@@ -101,3 +101,13 @@ def identify(takes: Sequence[Take], rate: int, taps: int) -> Path:
             autocorrelation[0] += leak
             response += _decorrelated(np.tensordot(weights, gradients, 1) - leak * response, autocorrelation)
     return Path(response.T, [delay / rate for delay in delays], list(10 * np.log10(levels / noises)))
+
+
+def reverberation_time(response: Doubles, rate: int) -> float | None:
+    """RT60 from Schroeder's decay curve between -5 and -25 dB, in the band where every take has sound."""
+    hertz = np.fft.rfftfreq(2 * len(response), 1 / rate)
+    band = irfft(rfft(response, 2 * len(response)) * ((hertz > 200) & (hertz < 4000)))[: len(response)]
+    left = np.cumsum(band[: np.abs(band).argmax() + round(AHEAD * rate) : -1] ** 2)[::-1] + 1e-300
+    decay = 10 * np.log10(left / left[:1])
+    fitted = np.flatnonzero((decay < -5) & (decay > -25))
+    return round(float(-60 / rate / np.polyfit(fitted, decay[fitted], 1)[0]), 3) if len(fitted) > 1 else None

@@ -9,7 +9,7 @@ from rtsep.core.arrays import Floats
 from rtsep.echo.canceller import before_separation
 from rtsep.errors import InputError
 from rtsep.evaluation.adaptation import follow_adaptation
-from rtsep.evaluation.quality import intelligibility, measure
+from rtsep.evaluation.quality import Judge
 from rtsep.evaluation.scene import Scene
 from rtsep.evaluation.tir import tir, tir_over_time
 from rtsep.separation.recording import separate
@@ -39,8 +39,11 @@ def _rounded(values: Any) -> Any:
     return None if values is None else np.round(values, 3).tolist()
 
 
-def evaluate(scene: Scene, subject: Settings | Floats, skip: float = 0) -> Evaluation:
-    """Scores a method, or another tool's (frames, 2) outputs, from `skip` seconds on."""
+def evaluate(scene: Scene, subject: Settings | Floats, skip: float = 0, parts: Floats | None = None) -> Evaluation:
+    """Scores a method, or another tool's (frames, 2) outputs, from `skip` seconds on.
+
+    `parts` is what separate_scene gives, if the caller has that already.
+    """
     rate, start, step = scene.rate, round(skip * scene.rate), STEP * scene.rate
     references = scene.references[start:]
     if len(references) < SHORTEST * rate:
@@ -48,16 +51,17 @@ def evaluate(scene: Scene, subject: Settings | Floats, skip: float = 0) -> Evalu
     if not references.any(0).all():
         raise InputError(f"talker {references.any(0).argmin() + 1} is silent from {skip:g} s on, so there is no TIR")
 
-    parts = adaptation = None
+    signals, adaptation = scene.signals, None
     if isinstance(subject, Settings):
-        parts = separate_scene(scene, subject)
+        parts = separate_scene(scene, subject) if parts is None else parts
         if subject.method != "iva":
             adaptation = follow_adaptation(scene, Separator(rate, subject.method, subject.taps), step)
     outputs = np.asarray(subject if parts is None else parts[:, 0])
-    before, after = (measure(references, audio[start:], rate) for audio in (scene.mix, outputs))
+    judge = Judge(references, rate)
+    before, after = (judge.quality(audio[start:]) for audio in (scene.mix, outputs))
     errors = adaptation.filter_error_db if adaptation else None
     ratios = {
-        "input_tir_db": tir(scene.signals[start:]),
+        "input_tir_db": tir(signals[start:]),
         "tir_db": None if parts is None else tir(parts[start:]),
         "input_sdr_db": before.sdr,
         "sdr_db": after.sdr,
@@ -67,7 +71,7 @@ def evaluate(scene: Scene, subject: Settings | Floats, skip: float = 0) -> Evalu
     }
     over_time = {
         "seconds": STEP * np.arange(1, len(scene.mix) // step + 1),
-        "input_tir_db": tir_over_time(scene.signals, step),
+        "input_tir_db": tir_over_time(signals, step),
         "tir_db": None if parts is None else tir_over_time(parts, step),
         "filter_error_db": errors,
         "gamma": adaptation.gamma if adaptation else None,
@@ -77,8 +81,8 @@ def evaluate(scene: Scene, subject: Settings | Floats, skip: float = 0) -> Evalu
         "method": subject.method if isinstance(subject, Settings) else None,
         "skip_seconds": skip,
         **{name: _rounded(values) for name, values in ratios.items()},
-        "input_stoi": intelligibility(references, scene.mix[start:], rate),
-        "stoi": intelligibility(references, outputs[start:, :: -1 if after.swapped else 1], rate),
+        "input_stoi": judge.intelligibility(scene.mix[start:]),
+        "stoi": judge.intelligibility(outputs[start:, :: -1 if after.swapped else 1]),
         "swapped": after.swapped,
         "over_time": {name: _rounded(values) for name, values in over_time.items()},
     }

@@ -15,8 +15,10 @@ def decibels(wanted: NDArray[Any], unwanted: NDArray[Any]) -> Doubles:
 
 
 def _ratio(windows: Floats) -> Doubles:
-    energy = np.einsum("wtsc,wtsc->wsc", windows, windows, dtype=np.float64)
-    return decibels(energy[:, [1, 2], [0, 1]], energy[:, [2, 1], [0, 1]])
+    def energies(parts: tuple[int, int]) -> Doubles:
+        return np.stack([np.square(windows[:, :, parts[k], k]).sum(1, np.float64) for k in (0, 1)], 1)
+
+    return decibels(energies((1, 2)), energies((2, 1)))
 
 
 def tir(signals: Floats) -> Doubles:

@@ -6,15 +6,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from pyroomacoustics.experimental import measure_rt60
 
 from rtsep.audio.reading import Source, open_file
 from rtsep.audio.resampling import read_at
 from rtsep.audio.staging import check_outputs, staged
 from rtsep.audio.timelines import reference_for
 from rtsep.audio.writing import Encoding, is_audio_name, write
-from rtsep.core.arrays import Doubles
-from rtsep.echo.identification import AHEAD, Take, identify
+from rtsep.echo.identification import AHEAD, Take, identify, reverberation_time
 from rtsep.errors import InputError
 from rtsep.limits import check_taps
 from rtsep.report.plots import response_plot
@@ -38,15 +36,6 @@ def _take(played: Source, recorded: Source, rate: int, taps: int) -> Take:
         candidates = take, (np.concatenate(list(undrifted.blocks())).mean(1), take[1])
         take = max(candidates, key=lambda candidate: identify([candidate], rate, taps // 4).fits[0])
     return take
-
-
-def _rt60(response: Doubles, rate: int) -> float | None:
-    """From the first 20 dB of decay, in the band where every take has sound."""
-    spectrum = np.fft.rfft(response, 2 * len(response))
-    hertz = np.fft.rfftfreq(2 * len(response), 1 / rate)
-    band = np.fft.irfft(spectrum * ((hertz > 200) & (hertz < 4000)))[: len(response)]
-    seconds = float(measure_rt60(band[np.abs(band).argmax() + round(0.005 * rate) :], rate, decay_db=20))
-    return round(seconds, 3) if 0 < seconds < np.inf else None
 
 
 def identify_files(
@@ -77,7 +66,7 @@ def identify_files(
         "rate": rate,
         "taps": len(response),
         "delay_seconds": round(path.delays[0], 5),
-        "rt60_seconds": _rt60(path.response[:, 0], rate),
+        "rt60_seconds": reverberation_time(path.response[:, 0], rate),
         "fit_db": round(float(np.mean(path.fits)), 2),
         "takes": [
             {"delay_seconds": round(d, 5), "fit_db": round(f, 2)} for d, f in zip(path.delays, path.fits, strict=True)

@@ -2,6 +2,7 @@
 
 import base64
 import io
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -10,13 +11,14 @@ import soundfile as sf
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from rtsep import __version__
-from rtsep.audio.resampling import QUICK, resampled
+from rtsep.audio.resampling import ROUGH, resampled
 from rtsep.core.arrays import Floats
 from rtsep.report import advice, plots
 from rtsep.report.listener import Listener
 from rtsep.report.turns import find_turns
 
-PLAYER_RATE = 32000
+PLAYER_RATES = 16000, 32000
+_encoders = ThreadPoolExecutor(2, "rtsep-mp3")  # they work while the pictures are drawn
 
 
 @dataclass
@@ -24,7 +26,7 @@ class Section:
     title: str
     facts: dict[str, str]
     excerpt: str  # which part of the audio the players and spectrograms have
-    players: list[tuple[str, bytes, bytes]]  # a name, and MP3 before and after
+    players: list[tuple[str, Future[bytes], Future[bytes]]]  # a name, and MP3 before and after
     pictures: dict[str, bytes]  # by heading
     advice: list[str] = field(default_factory=list)
 
@@ -34,8 +36,9 @@ def _clock(seconds: float) -> str:
 
 
 def _mp3(audio: Floats, rate: int) -> bytes:
-    file, samples = io.BytesIO(), np.concatenate(list(resampled([audio[:, None]], PLAYER_RATE / rate, QUICK)))
-    sf.write(file, samples, PLAYER_RATE, format="MP3", compression_level=0.4)
+    file, played = io.BytesIO(), PLAYER_RATES[rate > PLAYER_RATES[0]]
+    samples = np.concatenate(list(resampled([audio[:, None]], played / rate, ROUGH)))
+    sf.write(file, samples, played, format="MP3", compression_level=0.4)
     return file.getvalue()
 
 
@@ -46,7 +49,8 @@ def _section(title: str, listener: Listener, facts: dict[str, str], name: str) -
     for k in range(count):
         pair = audio[:, [k, count + k]]
         pair *= 0.9 / (np.abs(pair).max() or 1)  # one gain for both, so that they can be compared
-        players.append((titles[count + k], _mp3(pair[:, 0], rate), _mp3(pair[:, 1], rate)))
+        before, after = (_encoders.submit(_mp3, channel, rate) for channel in pair.T)
+        players.append((titles[count + k], before, after))
     span = f"{_clock(start)} to {_clock(start + len(audio) / rate)}"
     facts = {"Length": f"{_clock(listener.frames / rate)} at {rate} Hz", **facts}
     return Section(title, facts, span, players, {"Spectrograms": plots.spectrograms(audio, rate, start, titles)})

@@ -6,7 +6,7 @@ import soundfile as sf
 from scipy.signal import resample
 
 import rtsep
-from tests.support import RATE, at, refused, results, scene, snr, voice
+from tests.support import RATE, at, power_db, refused, results, scene, snr, upsampled, voice
 
 
 def truth():
@@ -60,6 +60,20 @@ def test_alignment_recovers_after_dropouts(cli, losses):
     ]
     outputs = [sf.read(path)[0] for path in result["outputs"]]
     assert np.mean([snr(lossy(truth().references, k), outputs[k]) for k in (0, 1)]) > (24 if len(losses) == 3 else 20)
+
+
+def test_bleed_goes_from_treble_that_the_other_recorder_lacks(cli):
+    hiss = np.diff(np.random.default_rng(0).standard_normal(30 * 48000 + 4), 4) / 80
+    sf.write("a.wav", truth().mix[:, 0], RATE, "FLOAT")
+    sf.write(
+        "b.wav",
+        second := upsampled(truth().mix[:, 1], 48000) + hiss * upsampled(truth().talker1[:, 1], 48000),
+        48000,
+        "FLOAT",
+    )
+    (result,) = results(cli("separate", "a.wav", "b.wav", "--json"))
+    before, after = (np.fft.rfft(x[9 * 48000 : 11 * 48000])[20000:] for x in (second, sf.read(result["outputs"][1])[0]))
+    assert power_db(abs(after)) < power_db(abs(before)) - 10
 
 
 def test_tracks_of_one_recorder_are_left_as_they_are(cli):

@@ -4,11 +4,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 import soundfile as sf
+from fast_bss_eval import bss_eval_sources
 
 from rtsep.evaluation.adaptation import ideal_filters
+from rtsep.evaluation.quality import Judge
 from rtsep.evaluation.scene import Scene
 from rtsep.evaluation.tir import tir, tir_over_time
-from tests.support import RATE, VOICES, at, power_db, refused, results, scene
+from tests.support import RATE, VOICES, at, power_db, refused, results, scene, upsampled
 
 
 @pytest.fixture
@@ -31,6 +33,28 @@ def test_ideal_filters_are_the_ratio_of_the_paths():
     expected = np.zeros((2, 16))
     expected[0, 1], expected[1, 7] = 0.3, 0.5
     np.testing.assert_allclose(ideal_filters(first, second, 16, lead=2), expected, atol=1e-3)
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_sdr_and_sir_agree_with_fast_bss_eval(order):
+    references = scene().references[: at(5)]
+    outputs = np.roll(references + 0.2 * scene().mix[: at(5)], 9, 0)[:, ::order]
+    sdr, sir, _, _ = bss_eval_sources(references.T.astype(float), outputs.T.astype(float))
+    found = Judge(references, RATE).quality(outputs)
+    np.testing.assert_allclose([found.sdr, found.sir], [sdr, sir], atol=0.01)
+    assert found.swapped == (order < 0)
+
+
+def test_perfect_and_silent_outputs_have_finite_scores():
+    judge = Judge(upsampled(scene().references[: at(2)], 32000), 32000)
+    found = judge.quality(upsampled(scene().references[: at(2)], 32000) * [1, 0])
+    assert found.sdr[0] > 80
+    assert found.sdr[1] == -100
+
+
+def test_a_scene_that_would_not_fit_in_memory_is_refused(cli):
+    sf.write("long.flac", np.zeros(190 * 8000), 8000)
+    refused(cli("simulate", "long.flac", VOICES[0], "-o", "s", "--rate", 384000), "long.flac", "3.2 minutes")
 
 
 def test_simulate_repeats_with_its_seed_and_follows_its_options(cli):

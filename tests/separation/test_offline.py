@@ -147,11 +147,27 @@ def test_a_late_track_never_swaps_the_talkers(late):
     assert quality(signals) > clean - 2
 
 
-def test_a_turned_knob():
+@pytest.mark.parametrize(("channel", "time", "gain"), [(1, 14, 2), (0, 9.3, 2), (1, 21.7, 0.4)])
+def test_a_turned_knob(channel, time, gain):
     signals = scene("podcast", 30, True, movement=0.02).signals
     clean = quality(signals)
-    signals[at(14) :, :, 1] *= 2
+    signals[at(time) :, :, channel] *= gain
     assert quality(signals) > clean - 2
+
+
+def test_a_turn_that_ends_just_after_a_mute_is_kept():
+    signals = scene("podcast", 30, True, movement=0.02).signals
+    signals[at(10) : at(16.15), :, 1] = 0
+    ending = slice(at(16.19), at(16.35))
+    assert snr(own(signals)[ending], rtsep.separate(signals[:, 0], RATE)[ending])[1] > 8
+
+
+def test_one_microphone_without_treble():
+    """As after a codec, or from a slower recorder. The filters are wild in the band that it lacks."""
+    signals = scene("podcast", 30, True, movement=0.02).signals
+    spectra = np.fft.rfft(signals[:, :, 1], axis=0)
+    signals[:, :, 1] = np.fft.irfft(spectra[: len(spectra) * 7 // 8], len(signals), axis=0)
+    assert quality(signals, linear=True) > 30
 
 
 def test_a_muted_channel():

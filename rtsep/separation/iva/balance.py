@@ -22,7 +22,7 @@ PENALTY = 0.025  # cost of a dB of change
 WORTHWHILE = 0.006  # mean cost that following must save; swaying heads reach half of it
 
 KNOB_FRAME = 0.064  # seconds
-KNOB_GAINS = np.arange(-16, 16.1, 0.5)  # dB
+KNOB_GAINS = np.linspace(-16, 16, 65)  # dB
 SMALLEST_STEP = 2.5  # dB; a head that leans toward its microphone makes less
 
 

@@ -1,6 +1,6 @@
 """A stretch of audio to learn from, and the means to work on it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
 from functools import cached_property
 from typing import TypeVar
@@ -46,6 +46,26 @@ class Bench:
         return min(round(hertz * framing.size / self.rate), framing.bins - 1)
 
 
+def normalise(signals: Floats, out: Floats) -> float:
+    """Writes (signals, samples) without offset, and divided by the first one's level. Returns that level."""
+    np.subtract(signals, signals.mean(1, keepdims=True), out=out)
+    level = float(np.sqrt(np.einsum("t,t", out[0], out[0]) / out.shape[1])) or 1.0
+    out *= np.float32(1 / level)
+    return level
+
+
+def gains_between(levels: tuple[float, float]) -> Floats:
+    """What each (output, input) filter for normalised channels is multiplied by, to fit the original ones."""
+    return np.divide.outer(levels, levels).astype(np.float32)[..., None]
+
+
+def convolve(blocks: Sequence[Floats], filters: Complexes, space: Workspace, out: Floats) -> Floats:
+    """One output, from both channels' blocks for convolution and its (input, bin) filters. Uses slot 0."""
+    framing = convolution(taps_of(filters))
+    gains = resized(filters, framing.size)
+    return framing.synthesise(mix(space(0, *blocks[0].shape), blocks[0], gains[0], blocks[1], gains[1]), out)
+
+
 class Excerpt:
     """Two channels without offset and at unit power, so that level and gain mismatch change nothing.
 
@@ -56,14 +76,8 @@ class Excerpt:
         """`audio` is (2, samples); `taps` is the length of the filters that will be applied."""
         self.bench, self.audio, self.taps, self.length = bench, audio, taps, audio.shape[1]
         self.seconds = self.length / bench.rate
-        first, second = bench.both(lambda k: self._normalise(audio[k], k))
-        self.channels, self.levels = (first[0], second[0]), (first[1], second[1])
-
-    def _normalise(self, signal: Floats, k: int) -> tuple[Floats, float]:
-        channel = np.subtract(signal, signal.mean(), out=self.bench.kept[k](0, self.length))
-        level = float(np.sqrt(np.einsum("t,t", channel, channel) / self.length)) or 1.0
-        channel *= np.float32(1 / level)
-        return channel, level
+        self.channels = bench.kept[0](0, self.length), bench.kept[1](0, self.length)
+        self.levels = bench.both(lambda k: normalise(audio[k, None], self.channels[k][None]))
 
     def part(self, start: int = 0, end: int | None = None) -> "Excerpt":
         """A new excerpt of these samples. By default it is this one again, after another has ended its life."""
@@ -71,8 +85,7 @@ class Excerpt:
 
     @property
     def gains(self) -> Floats:
-        """What each (output, input) filter for the normalised channels is multiplied by, to fit the original ones."""
-        return np.divide.outer(self.levels, self.levels).astype(np.float32)[..., None]
+        return gains_between(self.levels)
 
     @property
     def degenerate(self) -> bool:
@@ -119,11 +132,5 @@ class Excerpt:
 
     def filtered(self, filters: Complexes) -> tuple[Floats, Floats]:
         """The outputs by linear convolution, valid until the next call. Uses scratch slot 0."""
-        first, second = self.blocks
-
-        def output(k: int) -> Floats:
-            gains = resized(filters[k], 2 * self.taps)
-            blocks = mix(self.bench.scratch[k](0, *first.shape), first, gains[0], second, gains[1])
-            return convolution(self.taps).synthesise(blocks, self.bench.kept[k](3, self.length))
-
-        return self.bench.both(output)
+        bench, blocks = self.bench, self.blocks
+        return bench.both(lambda k: convolve(blocks, filters[k], bench.scratch[k], bench.kept[k](3, self.length)))

@@ -31,7 +31,7 @@ def lingering(values: Floats, keep: float) -> Floats:
 def sounding(powers: Floats) -> NDArray[np.bool_]:
     """Which frames of (frames, bands) are more than digital silence, after whatever filters it has been through."""
     middle: Floats = powers[:, powers.shape[1] // 3]
-    return middle > SILENCE * middle.mean()
+    return np.asarray(middle > SILENCE * middle.mean())
 
 
 def noise_floor(powers: Floats) -> Floats:

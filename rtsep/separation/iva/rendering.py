@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 from rtsep.core.arrays import Floats
 from rtsep.core.bands import band_edges
 from rtsep.core.native import ffi, floats, lib
-from rtsep.core.spectra import band_powers, convolution, mix, row, shape_of
+from rtsep.core.spectra import band_powers, convolution, row, shape_of
 from rtsep.separation.iva.estimator import Model
-from rtsep.separation.iva.excerpt import Bench
-from rtsep.separation.iva.filters import resized, taps_of
+from rtsep.separation.iva.excerpt import Bench, convolve, gains_between, normalise
+from rtsep.separation.iva.filters import taps_of
 from rtsep.separation.iva.leakage import Leakage, lingering, noise_floor, sounding
 from rtsep.separation.iva.sway import undo_sway
 
@@ -44,33 +44,24 @@ class Renderer:
 
     def render(self, audio: Floats, model: Model) -> Floats:
         """`audio` is (signals, 2, samples). Only the first signal steers. It ends the newest excerpt's life."""
-        bench, filters = self._bench, model.filters
+        bench, blocking = self._bench, convolution(taps_of(model.filters))
         signals, _, length = audio.shape
-        blocking = convolution(taps_of(filters))
+        channels = [space(0, signals, length) for space in bench.kept]
+        blocks = [space(2, signals, *blocking.shape(length)) for space in bench.kept]
+        outputs = [space(3, signals, length) for space in bench.scratch]
+        levels = bench.both(lambda k: normalise(audio[:, k], channels[k]))
+        filters = model.filters / gains_between(levels)
 
-        def prepare(k: int) -> tuple[Floats, float, Floats]:
-            channel = bench.kept[k](0, signals, length)
-            np.subtract(audio[:, k], audio[:, k].mean(1, keepdims=True), out=channel)
-            level = float(np.sqrt(np.einsum("t,t", channel[0], channel[0]) / length)) or 1.0
-            channel *= np.float32(1 / level)
-            blocks = bench.kept[k](2, signals, *blocking.shape(length))
+        def analyse(k: int) -> None:
             for signal in range(signals):
-                blocking.analyse(channel[signal], blocks[signal])
-            return channel, level, blocks
+                blocking.analyse(channels[k][signal], blocks[k][signal])
 
-        first, second = bench.both(prepare)
-        channels, levels, blocks = (first[0], second[0]), (first[1], second[1]), (first[2], second[2])
-        filters = filters / np.divide.outer(levels, levels).astype(np.float32)[..., None]
-
-        def filtered(k: int) -> Floats:
-            space, gains = bench.scratch[k], resized(filters[k], blocking.size)
-            output = space(3, signals, length)
+        def apply(k: int) -> None:
             for signal in range(signals):
-                mixed = mix(space(0, *blocks[0].shape[1:]), blocks[0][signal], gains[0], blocks[1][signal], gains[1])
-                blocking.synthesise(mixed, output[signal])
-            return output
+                convolve((blocks[0][signal], blocks[1][signal]), filters[k], bench.scratch[k], outputs[k][signal])
 
-        outputs = bench.both(filtered)
+        bench.both(analyse)
+        bench.both(apply)
         undo_sway(bench, outputs, filters, model.speaking)
         tracks = bench.both(lambda k: self._track(k, channels[k], outputs[k], levels[k]))
         if not self._linear:
