@@ -7,6 +7,7 @@ they cancel best. If the answer wanders, that gain is applied before separation 
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rtsep.core.arrays import Doubles, Floats, aligned
 from rtsep.core.native import ffi, floats, lib
@@ -26,7 +27,7 @@ KNOB_GAINS = np.linspace(-16, 16, 65)  # dB
 SMALLEST_STEP = 2.5  # dB; a head that leans toward its microphone makes less
 
 
-def _costs(excerpt: Excerpt, model: Model, frame: float, decibels: Doubles) -> Floats:
+def _costs(excerpt: Excerpt, model: Model, frame: float, decibels: NDArray[np.floating]) -> Floats:
     """(frames, gains): how badly the model's filters cancel with each of these gains on channel 2."""
     bench = excerpt.bench
     framing = bench.frames(frame)

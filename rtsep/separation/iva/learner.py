@@ -74,7 +74,7 @@ class Learner:
         self._chances = 0
 
         excerpt = self._excerpt(audio, self._span)
-        if self._settling >= YOUNG:
+        if self._settling >= EAGER:
             excerpt = self._since_last_move(excerpt, audio)
         leakages = self._leakages(powers)
         if self._settling < YOUNG:

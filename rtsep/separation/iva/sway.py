@@ -23,7 +23,7 @@ from rtsep.separation.iva.excerpt import Bench
 from rtsep.separation.iva.filters import TINY, resized
 
 FRAME = 0.512  # seconds: longer than most rooms ring, and shorter than a head's movements
-ROUNDS = 5
+ROUNDS = 6
 FRAMES_PER_NUMBER = 16  # that it takes to learn one more number of a pose
 SWAYING = 2  # how far the frames' greatest likeness must exceed chance
 VOICE = 40, 2000  # Hz in which a talker's presence is judged
