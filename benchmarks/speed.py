@@ -106,7 +106,7 @@ def main() -> None:
     arguments.add_argument(
         "--only", nargs="+", default=(parts := ["adf", "offline", "stream", "echo", "blocks"]), choices=parts
     )
-    options, setting = arguments.parse_args(), Setting("table", turns=False, seconds=SECONDS)
+    options, setting = arguments.parse_args(), Setting("table", turns=False, movement=0.04, seconds=SECONDS)
     scene, far = setting.scene(options.speech, 11), setting.voices(options.speech, 11)[0]
     audio = {
         rate: [resample_poly(x, rate, RATE).astype(np.float32) for x in (scene.mix, far)] for rate in (RATE, 48000)

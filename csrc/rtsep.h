@@ -88,7 +88,7 @@ void rtsep_best_path(float *costs, int frames, int count, float penalty, int32_t
 
 /* ---- Sway ---- */
 
-enum { RTSEP_POSE_SIZE = 7 }; /* the most numbers in a pose */
+enum { RTSEP_POSE_SIZE = 8 }; /* the most numbers in a pose */
 
 /* Spectrograms: this output and then the other, and for each the share of its opposite that it still holds. */
 typedef struct {

@@ -88,6 +88,12 @@ def test_linear_parts_add_up():
     assert np.array_equal(out[:, 0], rtsep.separate(signals[:, 0], RATE, linear=True, threads=1))
 
 
+@pytest.mark.parametrize("seconds", [44.01, 47, 58])
+def test_the_end_of_a_recording_is_as_good_as_the_rest(seconds):
+    signals = scene("podcast", 58, True, movement=0.02).signals[: at(seconds)]
+    assert quality(signals, span=slice(at(39), None)) > 36
+
+
 def test_a_change_of_seat():
     signals = np.r_[scene(spacing=0.15).signals, scene(spacing=0.15, angle=70, seed=3).signals]
     assert quality(signals) > 16
@@ -222,6 +228,20 @@ def test_any_input_gives_finite_bounded_output_of_its_own_shape(seed):
     out = rtsep.separate(audio, rate, method, stream=seed % 2 == 1, linear=seed % 3 == 0)
     assert (out.shape, out.dtype) == (audio.shape, audio.dtype)
     assert abs(out).max(initial=0) <= 2 * abs(audio).max(initial=0)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_any_input_that_is_long_enough_to_sway_stays_finite_and_bounded(seed):
+    rng = np.random.default_rng(seed)
+    rate = int(rng.choice([8000, 11025, 16000, 44100]))
+    audio = upsampled(
+        scene(rng.choice(["podcast", "table"]), 40, True, movement=0.04).mix[: at(rng.uniform(9, 25))], rate
+    )
+    for _ in range(3):
+        damaged = audio[rng.integers(len(audio)) :][: rng.integers(5 * rate), rng.integers(2) : 2]
+        damaged[:] = [0, damaged * 30, 0.5, np.sin(np.arange(len(damaged)))[:, None]][rng.integers(4)]
+    audio *= 10 ** rng.uniform(-5, 2)
+    assert abs(rtsep.separate(audio, rate, linear=seed % 2 == 0)).max() <= 2 * abs(audio).max()
 
 
 def test_a_clip_too_short_to_learn_from_comes_back_as_it_is():

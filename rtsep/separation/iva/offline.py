@@ -19,6 +19,7 @@ from rtsep.separation.iva.rendering import Renderer
 FILTER = 1.4
 WINDOW = 44  # learned from at once
 OVERLAP = 4  # of it is left to the next window, so that a change of seat near the end can still be found
+RECAP = 16  # by which a short last window starts earlier, because it may hardly hear one of the talkers
 CONTEXT = 1  # rendered on either side of a part, for the filters to reach into
 FADE = 0.064  # from one part to the next
 SHORTEST = 1  # less than this comes back as it is
@@ -50,13 +51,17 @@ class _Window:
         """From `position` on."""
         return self._buffer[0, :, self.position : self._filled]
 
-    def advance(self, samples: int) -> None:
-        dropped = max(0, self.position + samples - self._context)
+    def advance(self, samples: int, again: int = 0) -> int:
+        """Near the end of the audio it stops short by up to `again` samples, so as to stay full. Returns how many."""
+        fresh = list(self._tape.pieces(self.position + samples + self._ahead - self._filled))
+        short = min(again, self.position + samples + self._ahead - self._filled - sum(map(len, fresh)))
+        dropped = max(0, self.position + samples - short - self._context)
         self._buffer[..., : self._filled - dropped] = self._buffer[..., dropped : self._filled]
-        self.position, self._filled = self.position + samples - dropped, self._filled - dropped
-        for piece in self._tape.pieces(self.position + self._ahead - self._filled):
+        self.position, self._filled = self.position + samples - short - dropped, self._filled - dropped
+        for piece in fresh:
             self._buffer[..., self._filled : self._filled + len(piece)] = piece.transpose(1, 2, 0)
             self._filled += len(piece)
+        return short
 
 
 def _change(excerpt: Excerpt, model: Model) -> Change | None:
@@ -102,6 +107,7 @@ def _parts(bench: Bench, blocks: Blocks, signals: int, taps: int, linear: bool) 
     context, fade = round(CONTEXT * rate), round(FADE * rate)
     ramp = np.linspace(0, 1, fade, dtype=np.float32)
     model, overhang = Model.unknown(taps), None
+    done = 0  # samples from the window's position on that have been yielded already
     while available := window.microphones.shape[1]:
         mutes = Mutes.find(window.audio[0], rate)
         audio = without_clipping(mutes.erased(window.audio[0])[:, window.position :], rate)
@@ -114,17 +120,18 @@ def _parts(bench: Bench, blocks: Blocks, signals: int, taps: int, linear: bool) 
         balance = _first_part(excerpt, found, model).following(model)
         excerpt = balance.excerpt
         model = refined(excerpt, balance.model, ROUNDS)
-        length = excerpt.length - (round(OVERLAP * rate) if excerpt.length == available and not window.ended else 0)
-        start = window.position
-        original = window.audio[..., : start + length + context]
-        rendered = balance.undone(renderer.render(balance.applied(mutes.erased(original), start), model), start)
-        rendered = mutes.passed_through(rendered, original)[..., start:]
-        if overhang is not None:
-            rendered[..., :fade] = overhang + (rendered[..., :fade] - overhang) * ramp
-        overhang = rendered[..., length : length + fade].copy()
-        yield rendered[..., :length]
-        del rendered
-        window.advance(length)
+        steady = excerpt.length == available and not window.ended
+        length, start = excerpt.length - steady * round(OVERLAP * rate), window.position
+        if length > done:
+            original = window.audio[..., : start + length + context]
+            rendered = balance.undone(renderer.render(balance.applied(mutes.erased(original), start), model), start)
+            rendered = mutes.passed_through(rendered, original)[..., start + done :]
+            if overhang is not None:
+                rendered[..., :fade] = overhang + (rendered[..., :fade] - overhang) * ramp
+            overhang = rendered[..., length - done :][..., :fade].copy()
+            yield rendered[..., : length - done]
+            del rendered
+        done = max(0, done - length) + window.advance(length, again=steady * round(RECAP * rate))
 
 
 def _length(bench: Bench, taps: int | None) -> int:

@@ -27,7 +27,7 @@ ROUNDS = 6
 FRAMES_PER_NUMBER = 16  # that it takes to learn one more number of a pose
 SWAYING = 2  # how far the frames' greatest likeness must exceed chance
 VOICE = 40, 2000  # Hz in which a talker's presence is judged
-OUTWEIGHED = 0.03  # of this output's power: with less, the other output holds only bleed, and teaches nothing
+OUTWEIGHED = 0.25  # of this output's power: with less, the other output is partly bleed itself, and misleads
 FLOOR = 1e-4  # of a bin's mean power
 
 RIDGE = 1
