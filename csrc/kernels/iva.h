@@ -32,19 +32,25 @@ INLINE void cell_weights(float *restrict cell, float *restrict sums, int cells, 
     }
 }
 
+/* What makes a covariance positive definite. For a pure tone, rounding can leave its product above its powers. */
+INLINE double loading(const float *v, ptrdiff_t stride)
+{
+    const double a = v[0], d = v[stride], re = v[2 * stride], im = v[3 * stride];
+    const double excess = sqrt(re * re + im * im) - sqrt(a * d);
+    return 1e-6 * (a + d) + (excess > 0 ? excess : 0) + 1e-12;
+}
+
 /* Row k of the demixing is the generalised eigenvector of the two covariances that hears least of the other talker.
  * A covariance is four rows: |x1|^2, |x2|^2, and x1 conj(x2). Doubles, because close microphones make it near singular.
  */
 INLINE void solve_rows(const float *restrict v, float *restrict demixing, ptrdiff_t stride, int frames)
 {
-    const double loading = 1e-6;
     for (int k = 0; k < 2; k++) {
         const float *own = v + 4 * k * stride, *other = v + 4 * (1 - k) * stride;
         float *row = demixing + 4 * k * stride;
         _Pragma("omp simd") for (ptrdiff_t f = 0; f < stride; f++)
         {
-            const double p = loading * ((double)own[f] + own[stride + f]) + 1e-12;
-            const double q = loading * ((double)other[f] + other[stride + f]) + 1e-12;
+            const double p = loading(own + f, stride), q = loading(other + f, stride);
             const double a = own[f] + p, d = own[stride + f] + p, re = own[2 * stride + f], im = own[3 * stride + f];
             const double A = other[f] + q, D = other[stride + f] + q, RE = other[2 * stride + f],
                          IM = other[3 * stride + f];

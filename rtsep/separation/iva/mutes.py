@@ -1,8 +1,9 @@
-"""Stretches in which a microphone is muted or gated. They teach nothing, and hold nothing to cancel with."""
+"""Stretches that cannot be separated: above all, those in which a microphone is muted or gated."""
 
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from rtsep.core.arrays import Floats
@@ -10,7 +11,12 @@ from rtsep.core.arrays import Floats
 BLOCK = 0.016  # seconds
 SHORTEST, MARGIN = 3, 1  # blocks: of a mute, and the one at each end that finding it wears away
 DEAD = 1e-5  # swing of one channel relative to the other, each against its own loudest: more than bleed can differ
+BURST, BURST_REACH = 1.8, 8  # times the microphones' peak within so many blocks, which no talker in them can reach
 MOST_CLIPPED = 0.15  # share of the blocks; with more, learning from them does less harm than losing them
+
+
+def _in_blocks(audio: Floats, size: int) -> Floats:
+    return audio[:, : audio.shape[1] // size * size].reshape(2, -1, size)
 
 
 @dataclass(frozen=True)
@@ -21,11 +27,23 @@ class Mutes:
     def find(cls, audio: Floats, rate: int) -> "Mutes":
         """`audio` is (2, samples)."""
         size = round(BLOCK * rate)
-        blocks = audio[:, : audio.shape[1] // size * size].reshape(2, -1, size)
-        swing = np.ptp(blocks, axis=2)
+        swing = np.ptp(_in_blocks(audio, size), axis=2)
         swing /= swing.max(1, keepdims=True) + np.float32(1e-30)
         dead = np.convolve((swing < DEAD * swing[::-1]).any(0), np.ones(SHORTEST), "same") == SHORTEST
         return cls._around(dead, size, audio.shape[1]) if dead.any() else cls(None)
+
+    @classmethod
+    def bursts(cls, rendered: Floats, original: Floats, rate: int) -> "Mutes":
+        """Where the filters did not fit, and made (2, samples) audio much louder. That passes through too."""
+        size = round(BLOCK * rate)
+        starts = np.arange(0, original.shape[1], size)
+        made, heard = (
+            np.maximum(np.maximum.reduceat(x, starts, 1), -np.minimum.reduceat(x, starts, 1))
+            for x in (rendered, original)
+        )
+        nearby = sliding_window_view(np.pad(heard.max(0), BURST_REACH), 2 * BURST_REACH + 1).max(1)
+        burst = made.max(0) > BURST * nearby
+        return cls._around(burst, size, original.shape[1]) if burst.any() else cls(None)
 
     @classmethod
     def _around(cls, blocks: NDArray[np.bool_], size: int, length: int) -> "Mutes":
@@ -48,7 +66,7 @@ class Mutes:
 def without_clipping(audio: Floats, rate: int) -> Floats:
     """(2, samples) to learn from, faded out wherever a channel sits at its peak."""
     size = round(BLOCK * rate)
-    blocks = audio[:, : audio.shape[1] // size * size].reshape(2, -1, size)
+    blocks = _in_blocks(audio, size)
     clipped = np.zeros(blocks.shape[1], bool)
     for peaks in (blocks.max(2), -blocks.min(2)):
         at_limit = peaks >= 0.9999 * peaks.max(1, keepdims=True)

@@ -125,7 +125,10 @@ def _parts(bench: Bench, blocks: Blocks, signals: int, taps: int, linear: bool) 
         if length > done:
             original = window.audio[..., : start + length + context]
             rendered = balance.undone(renderer.render(balance.applied(mutes.erased(original), start), model), start)
-            rendered = mutes.passed_through(rendered, original)[..., start + done :]
+            rendered = mutes.passed_through(rendered, original)
+            rendered = Mutes.bursts(rendered[0], original[0], rate).passed_through(rendered, original)[
+                ..., start + done :
+            ]
             if overhang is not None:
                 rendered[..., :fade] = overhang + (rendered[..., :fade] - overhang) * ramp
             overhang = rendered[..., length - done :][..., :fade].copy()

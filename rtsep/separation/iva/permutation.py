@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from rtsep.core.arrays import Complexes, Floats
 from rtsep.core.bands import SPEECH_TOP
+from rtsep.core.eigen import eigh
 from rtsep.core.native import floats, lib
 from rtsep.core.spectra import PADDING, irfft, nearest_size, power, rfft, row, shape_of
 from rtsep.separation.iva.binwise import CELL
@@ -77,7 +78,7 @@ class _Directions:
         spectra[:, bins] = member * (self._phase * signs)[bins]
         paths = irfft(spectra) * (spectra.shape[1] - 1)
         strongest = np.argpartition(np.abs(np.cumsum(paths, 0)).max(0), -PATHS)[-PATHS:]
-        features: Floats = np.c_[paths[:, strongest], member @ (self._level * signs)[bins]]
+        features: Floats = np.c_[paths[:, strongest], np.add.reduceat((self._level * signs)[bins], edges[:-1])]
         return features
 
 
@@ -86,9 +87,9 @@ def _swapped_range(agreement: Floats, features: Floats) -> Floats:
     first, last = np.triu_indices(len(features))
     band = np.arange(len(features))
     signs = np.where((first[:, None] <= band) & (band < last[:, None]), -1, 1).astype(np.float32)
-    summed = signs @ features
+    summed = np.einsum("sa,af->sf", signs, features)
     direction = (summed[:, :-1].max(1) - summed[:, :-1].min(1)) ** 2 / 2 + summed[:, -1] ** 2
-    pattern = np.einsum("sa,sa->s", signs @ agreement, signs)
+    pattern = np.einsum("sa,sa->s", np.einsum("sa,ab->sb", signs, agreement), signs)
     best: Floats = signs[np.argmax(direction / (direction[0] + TINY) + PATTERN * pattern / (np.abs(pattern[0]) + TINY))]
     return best
 
@@ -114,7 +115,7 @@ def align_bins(excerpt: Excerpt, filters: Complexes) -> Complexes:
 
     # The leading eigenvector is a start that no single swapped band can mislead.
     agreement = _agreement(np.einsum("tcb->tc", by_cell[:, :speech_cells]), firsts)
-    signs = np.sign(np.linalg.eigh(agreement)[1][band_of_bin, -1]) * np.repeat(cell < speech_cells, CELL)
+    signs = np.sign(eigh(agreement)[1][band_of_bin, -1]) * np.repeat(cell < speech_cells, CELL)
     for done in range(ROUNDS):
         cells = np.einsum("tcb,cb->tc", by_cell, signs.reshape(-1, CELL))
         if done == 1:

@@ -17,6 +17,7 @@ import numpy as np
 
 from rtsep.core.arrays import Complexes, Floats, aligned
 from rtsep.core.bands import SPEECH_TOP
+from rtsep.core.eigen import eigh
 from rtsep.core.native import ffi, floats, lib
 from rtsep.core.spectra import PADDING, band_powers, combined, energy, matched, mix, power, row, shape_of, split
 from rtsep.separation.iva.excerpt import Bench
@@ -51,7 +52,7 @@ def _first_poses(weighted: Floats, weights: Floats, spare: Floats) -> Floats | N
     scaled = mix(spare, weighted, (1 / (weights.mean(0)[:-PADDING] + np.float32(1e-9))).astype(np.complex64))
     likeness = matched(weighted, scaled)
     np.fill_diagonal(likeness, 0)
-    values, vectors = np.linalg.eigh(likeness)
+    values, vectors = eigh(likeness)
     if values[-1] <= -SWAYING * values[0]:
         return None
     evidence = weights.mean(1, keepdims=True)
