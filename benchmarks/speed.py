@@ -1,4 +1,4 @@
-"""The inner loops beside their fastest peers, on one core and in one run; and each instruction set by block size."""
+"""The inner loops beside their fastest peers, on one core and in one run."""
 
 import ctypes
 import subprocess
@@ -12,10 +12,8 @@ from scipy.signal import resample_poly
 import rtsep
 from benchmarks import peers
 from benchmarks.common import HERE, RATE, Setting, fastest, parser, table
-from rtsep.core.native import instruction_sets, select_instruction_set
 
 SECONDS = 40
-BLOCKS = 16, 64, 256, 4096
 ADF_PRODUCTS = 4 * 400  # a sample, for equations (6) and (9) alone
 processor_time = partial(fastest, clock=time.process_time)
 
@@ -85,27 +83,9 @@ def echo(microphones: np.ndarray, far: np.ndarray, rate: int) -> dict:
     }
 
 
-def block_sizes(mix: np.ndarray, rate: int) -> None:
-    def run(method: str, size: int) -> None:
-        separator = rtsep.Separator(rate, method)
-        for start in range(0, len(mix), size):
-            separator.process(mix[start : start + size])
-
-    rows = []
-    for isa in instruction_sets():
-        select_instruction_set(isa)
-        for method in ("iva", "vss-adf"):
-            times = processor_time({size: partial(run, method, size) for size in BLOCKS}, 1)
-            rows.append([f"{method}, {isa}", *(100 * spent * rate / len(mix) for spent in times.values())])
-    select_instruction_set(instruction_sets()[0])
-    table([f"Separator.process at {rate // 1000} kHz, % of a core", *(f"{size} frames" for size in BLOCKS)], rows)
-
-
 def main() -> None:
     arguments = parser(__doc__)
-    arguments.add_argument(
-        "--only", nargs="+", default=(parts := ["adf", "offline", "stream", "echo", "blocks"]), choices=parts
-    )
+    arguments.add_argument("--only", nargs="+", default=(parts := ["adf", "offline", "stream", "echo"]), choices=parts)
     options, setting = arguments.parse_args(), Setting("table", turns=False, movement=0.04, seconds=SECONDS)
     scene, far = setting.scene(options.speech, 11), setting.voices(options.speech, 11)[0]
     audio = {
@@ -119,9 +99,6 @@ def main() -> None:
         by_rate("Streams with their learners", {rate: streams(mix, rate) for rate, (mix, _) in audio.items()})
     if "echo" in options.only:
         by_rate("Echo", {rate: echo(*pair, rate) for rate, pair in audio.items()})
-    if "blocks" in options.only:
-        for rate, (mix, _) in audio.items():
-            block_sizes(mix[: 20 * rate], rate)
 
 
 if __name__ == "__main__":

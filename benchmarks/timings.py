@@ -18,7 +18,7 @@ from benchmarks.common import RATE, Setting, parser, table
 from rtsep.core.native import instruction_sets
 
 LOAD = "import rtsep, soundfile; x, rate = soundfile.read('mix.wav', dtype='float32'); "
-WHOLE_IN_MEMORY = 600  # seconds up to which the commands that hold a whole scene are timed
+BLOCK_SIZES = 16, 256, 4096
 
 # A command line, or Python.
 ENTRIES = {
@@ -38,7 +38,11 @@ ENTRIES = {
     "simulate": "simulate played.wav first.wav -o made --force",
     "evaluate": "evaluate .",
     "rtsep.separate": LOAD + "rtsep.separate(x, rate)",
-    "Separator": LOAD + "rtsep.Separator(rate).process(x)",
+    **{
+        f"Separator, {n} frames": LOAD
+        + f"s = rtsep.Separator(rate)\nfor t in range(0, len(x), {n}): s.process(x[t:t+{n}])"
+        for n in BLOCK_SIZES
+    },
     "EchoCanceller": LOAD + "rtsep.EchoCanceller(rate).process(x, soundfile.read('played.wav', dtype='float32')[0])",
 }
 
@@ -47,7 +51,7 @@ def prepare(folder: Path, speech: Path, rate: int, seconds: int) -> None:
     setting = Setting("podcast", turns=True, seconds=37)
     scene, far = setting.scene(speech, 12), setting.voices(speech, 12)[0]
     parts = {"mix": scene.mix, "played": far, "first": scene.mix[:, 0], "second": scene.mix[:, 1]}
-    parts |= {"talker1": scene.talker1, "talker2": scene.talker2} if seconds <= WHOLE_IN_MEMORY else {}
+    parts |= {"talker1": scene.talker1, "talker2": scene.talker2}
     for name, audio in parts.items():
         own_rate = 44100 if name == "second" else rate
         audio = np.roll(resample_poly(audio, own_rate, RATE), -round(own_rate * 2.6), 0)
@@ -89,9 +93,8 @@ def main() -> None:
             prepare(Path(folder), options.speech, *size)
             for isa in options.isa:
                 for name in options.only:
-                    skipped = size[1] > WHOLE_IN_MEMORY and name in ("identify", "simulate", "evaluate")
-                    print(isa, name, *size, file=sys.stderr)
-                    cells[isa, name, size] = "" if skipped else measure(Path(folder), ENTRIES[name], isa)
+                    cells[isa, name, size] = measure(Path(folder), ENTRIES[name], isa)
+                    print(isa, name, size, cells[isa, name, size], sep=" | ", file=sys.stderr)
     for isa in options.isa:
         header = [isa, *(f"{seconds} s at {rate // 1000} kHz" for rate, seconds in sizes)]
         table(header, ([name, *(cells[isa, name, size] for size in sizes)] for name in options.only))
