@@ -46,36 +46,41 @@ def noise_floor(powers: Floats) -> Floats:
 
 
 @dataclass(frozen=True)
+class Allowance:
+    """How much of its source's power a signal may have, and still pass for bleed."""
+
+    least: float  # however little is measured
+    steady: float  # times the lowest share of the surrounding moments
+
+
+WITH_SWAY, SWAY_UNDONE = Allowance(0.03, 16), Allowance(0.005, 7)
+
+
+@dataclass(frozen=True)
 class Leakage:
     """How much of one signal is only a copy of another."""
 
     signal: Floats  # (frames, bands) powers
     source: Floats  # likewise, with their ring
     share: Floats  # (bands,) of the source's power that shows up in the signal
+    explained: Floats  # (bands,) the most of it that can pass for bleed
     noise: Floats  # (bands,) the signal's floor
     excess: Floats  # (frames,) how far the signal rises above both, as a logarithm: the evidence of its own talker
 
     @classmethod
-    def measure(cls, signal: Floats, source: Floats, speech_bands: int, period: float) -> "Leakage":
+    def measure(
+        cls, signal: Floats, source: Floats, speech_bands: int, period: float, allowance: Allowance
+    ) -> "Leakage":
         """From band powers, one frame every `period` seconds. The share is read where the source dominates most."""
         source, noise = lingering(source, np.exp(-period / RING)), noise_floor(signal)
         ratios = np.log((signal + TINY) / (source + TINY))
         overall = ratios[:, : speech_bands * 4 // 5].mean(1)
         dominated = overall <= np.partition(overall, len(overall) // 50)[len(overall) // 50] + 1.5
         share = np.exp(np.minimum(ratios[dominated].mean(0), np.log(LARGEST_SHARE))).astype(np.float32)
-        unexplained = np.log(
-            np.maximum(
-                signal
-                / (np.maximum(_explained(share), _steady_share(ratios, period)) * source + NOISE_MARGIN * noise + TINY),
-                1,
-            )
-        )
-        return cls(signal, source, share, noise, np.sqrt((unexplained[:, :speech_bands] ** 2).mean(1)))
-
-    @property
-    def explained(self) -> Floats:
-        """The most of the source's power that can pass for bleed."""
-        return _explained(self.share)
+        explained = np.clip(MARGIN * share, allowance.least, 0.5)
+        bleed = np.maximum(explained, _steady_share(ratios, period, allowance.steady)) * source
+        unexplained = np.log(np.maximum(signal / (bleed + NOISE_MARGIN * noise + TINY), 1))
+        return cls(signal, source, share, explained, noise, np.sqrt((unexplained[:, :speech_bands] ** 2).mean(1)))
 
     @property
     def expected(self) -> Floats:
@@ -99,7 +104,7 @@ class Leakage:
         return float(np.clip(0.1 * np.sort(self.excess)[len(self.excess) * 97 // 100], 0.05, 1)) if present else 1.0
 
 
-def _steady_share(ratios: Floats, period: float) -> Floats:
+def _steady_share(ratios: Floats, period: float, margin: float) -> Floats:
     """Bleed follows its source closely even while a swaying head makes it large, and another voice does not.
 
     So whatever stays near the lowest ratio of the surrounding moments can pass for bleed too.
@@ -110,9 +115,5 @@ def _steady_share(ratios: Floats, period: float) -> Floats:
     while width < 2 * reach:
         step = min(width, 2 * reach - width)
         lowest, width = np.minimum(lowest[:-step], lowest[step:]), width + step
-    share: Floats = np.exp(np.minimum(lowest + np.float32(np.log(MARGIN)), np.float32(np.log(5))))
+    share: Floats = np.exp(np.minimum(lowest + np.float32(np.log(margin)), np.float32(np.log(5))))
     return share
-
-
-def _explained(share: Floats) -> Floats:
-    return np.clip(MARGIN * share, 0.03, 0.5)

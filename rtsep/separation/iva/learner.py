@@ -11,7 +11,7 @@ from rtsep.separation.iva.change import likeliest_change
 from rtsep.separation.iva.estimator import Model, first_estimate, refined
 from rtsep.separation.iva.excerpt import Bench, Excerpt
 from rtsep.separation.iva.filters import TINY
-from rtsep.separation.iva.leakage import Leakage
+from rtsep.separation.iva.leakage import WITH_SWAY, Leakage
 
 # All in seconds.
 MEMORY = 16  # the most that is learned from
@@ -131,7 +131,7 @@ class Learner:
 
         def measure(k: int, part: int) -> Leakage:
             signal, source = (np.ascontiguousarray(recent[:, k, index]) for index in (part, 1 - part))
-            return Leakage.measure(signal, source, self._speech_bands, self._period)
+            return Leakage.measure(signal, source, self._speech_bands, self._period, WITH_SWAY)
 
         return [(measure(k, 0), measure(k, 1)) for k in (0, 1)]
 

@@ -12,7 +12,7 @@ from rtsep.core.spectra import band_powers, convolution, row, shape_of
 from rtsep.separation.iva.estimator import Model
 from rtsep.separation.iva.excerpt import Bench, convolve, gains_between, normalise
 from rtsep.separation.iva.filters import taps_of
-from rtsep.separation.iva.leakage import Leakage, lingering, noise_floor, sounding
+from rtsep.separation.iva.leakage import SWAY_UNDONE, Leakage, lingering, noise_floor, sounding
 from rtsep.separation.iva.sway import undo_sway
 
 FRAME = 0.064  # seconds
@@ -99,7 +99,7 @@ class Renderer:
     def _post_filter(self, tracks: tuple[_Track, _Track], speaking: tuple[int, ...]) -> None:
         def measure(k: int) -> tuple[Leakage, Leakage]:
             wanted, rest = (band_powers(part[0], self._edges) for part in (tracks[k].wanted, tracks[k].rest))
-            settings = self._speech_bands, self._period
+            settings = self._speech_bands, self._period, SWAY_UNDONE
             return Leakage.measure(wanted, rest, *settings), Leakage.measure(rest, wanted, *settings)
 
         leakages = self._bench.both(measure)
