@@ -61,10 +61,10 @@ void rtsep_match_rows(const float *a, int a_count, const float *b, int b_count, 
     RUN(match_rows, a, a_count, b, b_count, length, out);
 }
 
-void rtsep_sway_evidence(rtsep_shape shape, const rtsep_swayed *pair, const float *presence, const float *floor,
+void rtsep_sway_evidence(rtsep_shape shape, const rtsep_swayed *pair, const float *frame_weights, const float *floor,
                          float *weighted, float *weights)
 {
-    RUN(sway_evidence, shape, pair, presence, floor, weighted, weights);
+    RUN(sway_evidence, shape, pair, frame_weights, floor, weighted, weights);
 }
 
 void rtsep_solve_bins(int size, int stride, const float *matrix, const float *right, const float *ridge,

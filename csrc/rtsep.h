@@ -96,8 +96,8 @@ typedef struct {
 } rtsep_swayed;
 
 /* The weight of each point of this output in a fit of its share, and that times the share which the point suggests.
- * `presence` scales each frame's weights, and `floor` is a row that is added to the variance. */
-void rtsep_sway_evidence(rtsep_shape shape, const rtsep_swayed *pair, const float *presence, const float *floor,
+ * `frame_weights` scales each frame, and `floor` is a row that is added to the variance. */
+void rtsep_sway_evidence(rtsep_shape shape, const rtsep_swayed *pair, const float *frame_weights, const float *floor,
                          float *weighted, float *weights);
 /* Solves (matrix + diag(ridge)) solution = right in each bin. `matrix` is the rows of its upper triangle, `right` and
  * `solution` are `size` spectra, and the rest `size` rows. `determined` is 1 where the ridge had no say, down to 0. */

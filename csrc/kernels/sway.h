@@ -10,7 +10,7 @@ INLINE cvec cleaned(const rtsep_swayed *pair, int k, ptrdiff_t at, ptrdiff_t str
                 cmul(cload(pair->share[k] + at, stride), cload(pair->output[1 - k] + at, stride)));
 }
 
-KERNEL void sway_evidence(rtsep_shape shape, const rtsep_swayed *pair, const float *presence, const float *floor,
+KERNEL void sway_evidence(rtsep_shape shape, const rtsep_swayed *pair, const float *frame_weights, const float *floor,
                           float *weighted, float *weights)
 {
     const int band = 64;         /* bins that share a variance: with fewer, the fit chases the talker's harmonics */
@@ -25,7 +25,7 @@ KERNEL void sway_evidence(rtsep_shape shape, const rtsep_swayed *pair, const flo
             const float variance = total(power) / (float)(last - first) + TINY;
             for (ptrdiff_t f = first, at = 2 * t * stride + f; f < last; f += LANES, at += LANES) {
                 const cvec own = cleaned(pair, 0, at, stride), other = cleaned(pair, 1, at, stride);
-                const vec trust = presence[t] / (variance + deepest * cpower(other) + load(floor + f));
+                const vec trust = frame_weights[t] / (variance + deepest * cpower(other) + load(floor + f));
                 const cvec known = cscale(cload(pair->share[0] + at, stride), cpower(other));
                 cstore(weighted + at, stride, cscale(cadd(cmul_conj(own, other), known), trust));
                 store(weights + f, trust * cpower(other));
