@@ -84,7 +84,7 @@ class TwoFiles:
         for source in (first, second):
             if not any(np.ptp(block) for block in source.blocks()):
                 raise InputError(f"{source.name} is silent; separation needs two working microphones")
-        brief = min((source.frames or 0) / source.rate for source in (first, second)) < SHORTEST
+        brief = min(first.seconds, second.seconds) < SHORTEST
         alignment = Alignment() if brief else align((track_of(first), track_of(second)))
         if alignment is None:
             raise InputError(

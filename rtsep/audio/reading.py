@@ -42,6 +42,11 @@ class Source:
     metadata: Metadata
     pipe: sf.SoundFile | None = None
 
+    @property
+    def seconds(self) -> float:
+        """0 for a pipe."""
+        return (self.frames or 0) / self.rate
+
     def pick(self, channels: Sequence[int] | None) -> "Source":
         """Only these channels, counted from 1. None keeps them all."""
         if channels is None:

@@ -5,7 +5,7 @@ from scipy.fft import irfft, rfft
 from scipy.linalg import cholesky, solve_triangular, toeplitz
 
 from rtsep.core.arrays import Doubles, Floats
-from rtsep.evaluation.tir import decibels
+from rtsep.evaluation.tir import decibels, energies
 
 FILTER = 0.032  # seconds of distortion that are forgiven: the usual 512 taps at 16 kHz
 MOST_TAPS = 1536
@@ -44,6 +44,6 @@ class Projector:
             for factor, right in zip(self._factors, (*lags, np.concatenate(lags)), strict=True)
         )
         target = np.array([first, second])
-        whole = np.array([np.square(channel, dtype=np.float64).sum() for channel in signals.T]) + self._floor
+        whole = energies(signals.T) + self._floor
         sdr, sir = (decibels(target, np.maximum(of - target, 0)).clip(-LARGEST, LARGEST) for of in (whole, both))
         return sdr, sir

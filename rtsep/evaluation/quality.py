@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from rtsep.core.arrays import Doubles, Floats
-from rtsep.evaluation.tir import decibels
+from rtsep.evaluation.tir import decibels, energies
 
 STOI_RATE = 10000  # its own; pystoi's resampler is many times slower than SciPy's
 
@@ -36,9 +36,7 @@ class Judge:
         swapped = bool(sir[:, ::-1].trace() > sir.trace())
         order = [int(swapped), int(not swapped)]
         errors = outputs[:, order] - self._references
-        snr = decibels(
-            *(np.array([np.square(x).sum(dtype=float) for x in audio.T]) for audio in (self._references, errors))
-        )
+        snr = decibels(energies(self._references.T), energies(errors.T))
         return Quality(sdr[[0, 1], order], sir[[0, 1], order], snr, swapped)
 
     @cached_property

@@ -17,10 +17,10 @@ from rtsep.limits import LONGEST_SCENE
 
 
 def check_length(source: Source, rate: int) -> None:
-    if (seconds := (source.frames or 0) / source.rate) * rate > LONGEST_SCENE:
+    if source.seconds * rate > LONGEST_SCENE:
         most = f"{LONGEST_SCENE / rate / 60:.0f} minutes at {rate} Hz"
         raise InputError(
-            f"{source.name} lasts {seconds / 60:.1f} minutes; a scene is held in memory, and can have {most}"
+            f"{source.name} lasts {source.seconds / 60:.1f} minutes; a scene is held in memory, and can have {most}"
         )
 
 
@@ -48,7 +48,7 @@ class Scene:
         """(frames, 2): what another tool made of the mixture, from one file or from two."""
         tracks = []
         for source in map(open_file, paths):
-            seconds, own = (source.frames or 0) / source.rate, len(self.mix) / self.rate
+            seconds, own = source.seconds, len(self.mix) / self.rate
             if abs(seconds - own) > 1:  # a frame or so of padding is usual
                 raise InputError(f"{source.name} lasts {seconds:.1f} s, but the scene {own:.1f} s")
             tracks.append(Tape([read_at(source, self.rate)], len(source.channels)).take(len(self.mix)))

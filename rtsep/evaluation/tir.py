@@ -1,5 +1,6 @@
 """The exact target-to-interference ratio, from signals of (frames, 3, 2): the mixture and each talker's part of it."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -14,11 +15,13 @@ def decibels(wanted: NDArray[Any], unwanted: NDArray[Any]) -> Doubles:
     return np.asarray(10 * np.log10((wanted + floor) / (unwanted + floor)), np.float64)
 
 
-def _ratio(windows: Floats) -> Doubles:
-    def energies(parts: tuple[int, int]) -> Doubles:
-        return np.stack([np.square(windows[:, :, parts[k], k]).sum(1, np.float64) for k in (0, 1)], 1)
+def energies(channels: Iterable[Floats]) -> Doubles:
+    """The sum of squares along each array's last axis, which then counts the arrays."""
+    return np.stack([np.square(channel, dtype=np.float64).sum(-1) for channel in channels], -1)
 
-    return decibels(energies((1, 2)), energies((2, 1)))
+
+def _ratio(windows: Floats) -> Doubles:
+    return decibels(*(energies(windows[:, :, parts[k], k] for k in (0, 1)) for parts in ((1, 2), (2, 1))))
 
 
 def tir(signals: Floats) -> Doubles:

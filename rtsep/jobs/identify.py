@@ -25,9 +25,9 @@ LONGEST_KEPT_DELAY = 1  # seconds of silence that the response file starts with
 
 def _take(played: Source, recorded: Source, rate: int, taps: int) -> Take:
     for source in (played, recorded):
-        if not 2 * taps / rate <= (seconds := (source.frames or 0) / source.rate) <= LONGEST_TAKE:
+        if not 2 * taps / rate <= source.seconds <= LONGEST_TAKE:
             raise InputError(
-                f"{source.name} lasts {seconds:.1f} s; a take needs {2 * taps / rate:.1f} to {LONGEST_TAKE} s"
+                f"{source.name} lasts {source.seconds:.1f} s; a take needs {2 * taps / rate:.1f} to {LONGEST_TAKE} s"
             )
     take = read_at(played, rate).mean(1), read_at(recorded, rate)
     found = reference_for(played, recorded, recorded.blocks)
