@@ -19,6 +19,7 @@ from packaging.tags import sys_tags
 
 ROOT = Path(__file__).resolve().parent
 SOURCE = ROOT / "csrc"
+INCLUDE = SOURCE / "include"
 # No -ffast-math: the engine must be able to see NaN. No -march: instruction sets are chosen at run time.
 FLAGS = [
     "-std=gnu11",
@@ -34,12 +35,14 @@ FLAGS = [
 def compile_extension() -> Path:
     """Builds the extension and leaves it in the package folder."""
     ffi = FFI()
-    ffi.cdef(re.sub(r"^#.*", "", (SOURCE / "rtsep.h").read_text(), flags=re.MULTILINE))
+    headers = [*re.findall(r'#include "(.*)"', (INCLUDE / "rtsep.h").read_text()), "rtsep/kernels.h"]
+    for header in headers:
+        ffi.cdef(re.sub(r"^#.*", "", (INCLUDE / header).read_text(), flags=re.MULTILINE))
     ffi.set_source(
         "_native",
-        '#include "rtsep.h"',
+        "".join(f'#include "{header}"\n' for header in headers),
         sources=sorted(map(str, SOURCE.rglob("*.c"))),
-        include_dirs=[str(SOURCE)],
+        include_dirs=[str(SOURCE), str(INCLUDE)],
         libraries=["m"],
         extra_compile_args=FLAGS,
         define_macros=[("Py_LIMITED_API", "0x030B0000")],

@@ -4,5 +4,5 @@
 #define TABLE avx2_kernels
 #define NAME "avx2"
 #define NARROWER &baseline_kernels
-#include "kernels/table.h"
+#include "isa/table.h"
 #endif

@@ -9,5 +9,5 @@
 #define TABLE avx512_kernels
 #define NAME "avx512"
 #define NARROWER &avx2_kernels
-#include "kernels/table.h"
+#include "isa/table.h"
 #endif

@@ -8,4 +8,4 @@
 #define NAME "baseline"
 #endif
 #define NARROWER NULL
-#include "kernels/table.h"
+#include "isa/table.h"

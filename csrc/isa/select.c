@@ -2,7 +2,7 @@
 #include <stdatomic.h>
 #include <string.h>
 
-#include "kernels.h"
+#include "isa/kernels.h"
 #include "rtsep.h"
 
 static const kernel_table *_Atomic selected;

@@ -6,8 +6,8 @@
  */
 #pragma once
 
+#include "dsp/real_fft.h"
 #include "kernels/simd.h"
-#include "real_fft.h"
 
 /* The root of unity exp(-2 pi i index / (n / LANES)), in every lane. */
 INLINE cvec root(const rtsep_fft *fft, int index)

@@ -5,7 +5,7 @@
 #include <stdint.h>
 #include <string.h>
 
-#include "kernels.h"
+#include "isa/kernels.h"
 
 #define KERNEL static TARGET
 #define INLINE static inline __attribute__((always_inline)) TARGET

@@ -11,6 +11,7 @@
 #include <stdlib.h>
 
 #include "rtsep.h"
+#include "rtsep/kernels.h"
 
 #define CHECK(condition) ((condition) ? (void)0 : (fprintf(stderr, "line %d: %s\n", __LINE__, #condition), exit(1)))
 

@@ -1,0 +1,31 @@
+/* The echo stage. */
+#pragma once
+
+#include "rtsep/common.h"
+
+typedef struct rtsep_echo rtsep_echo;
+
+typedef struct {
+    int microphones, references; /* one or two of each */
+    int signals;                 /* as for the engine */
+    int block, partitions;       /* the filter has `partitions` blocks of taps; a block is half a transform */
+    int longest_delay, backlog;  /* in samples: of the reference, and of whoever reads the feed */
+    bool decorrelate;
+    double leak;
+    double rate;
+    rtsep_gate_config suppressor; /* with a reach of 0, there is none */
+} rtsep_echo_config;
+
+rtsep_echo *rtsep_echo_create(const rtsep_echo_config *config);
+void rtsep_echo_destroy(rtsep_echo *echo);
+int rtsep_echo_latency(const rtsep_echo *echo);
+/* `in` and `out` are [frames][signals][microphones], and may be the same memory; `far` is [frames][references].
+ * Only the first signal holds echo. The others pass through the same delay and suppressor. */
+void rtsep_echo_process(rtsep_echo *echo, const float *in, const float *far, float *out, size_t frames);
+/* Starts a new stream with the filters that the last one taught. No other thread may be using the stage. */
+void rtsep_echo_rewind(rtsep_echo *echo);
+uint64_t rtsep_echo_glitches(const rtsep_echo *echo);
+/* These two are for one other thread. A frame of the feed is the first microphone, the references' sum as the filter
+ * gets it, and the samples by which that has been delayed. Steering fails while the last one is still waiting. */
+rtsep_ring *rtsep_echo_feed(rtsep_echo *echo);
+bool rtsep_echo_steer(rtsep_echo *echo, const rtsep_steering *steering);

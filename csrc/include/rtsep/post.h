@@ -1,0 +1,4 @@
+/* The learned post-filter. */
+#pragma once
+
+#include "rtsep/common.h"

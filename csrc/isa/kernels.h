@@ -1,0 +1,93 @@
+/* The inner loops, as a table that table.h fills once for each instruction set. */
+#ifndef RTSEP_KERNELS_H
+#define RTSEP_KERNELS_H
+
+#include "isa/spectral.h"
+#include "rtsep.h"
+
+enum {
+    MAX_LANES = 16, /* floats in the widest vector */
+    MAX_BANDS = 32, /* of the stream's post-filter */
+    HOP = 32,       /* samples that a time-domain kernel makes in one call */
+};
+
+/* One hop of equations (6) and (9). Index i is the channel; signal pointers point at the hop's first sample. */
+typedef struct {
+    int taps, padded, lead;
+    float decay;          /* a tap's step over that of the tap before it */
+    float last_decay;     /* decay ^ taps */
+    const float *profile; /* [padded] each tap's relative step, oldest lag first */
+    float *filter[2];     /* [padded] the filter that output i subtracts, oldest lag first */
+    const float *y[2];
+    float *v[2];
+    float step[2];
+    float y_energy[2], v_energy[2]; /* of the hop */
+    float y_product;                /* the hop's sum of y_1 y_2 */
+    float y_window[2], v_window[2]; /* |Y_i|^2 and |V_i|^2 at the hop's start, weighted by the profile */
+    float cross[2][HOP];            /* for the newest sample s: V_j(s) . Y_j(s + 1 + d), weighted by the profile */
+    float slope[2];                 /* out: the hop's sum of v_i(t) v_i(t + 1) V_j(t) . Y_j(t + 1) */
+} adf_hop;
+
+/* One microphone's partitioned filter. Partition p meets spectrum (newest + p) % count of the reference's history. */
+typedef struct {
+    int count, newest, stride;
+    float *weights;       /* [count] spectra */
+    float *doubt;         /* [count] rows: the variance of each weight's error */
+    const float *profile; /* [count] the share of an echo's energy that each partition is expected to hold */
+} echo_path;
+
+typedef struct {
+    const float *gain;         /* spectrum: the error over its expected power */
+    const float *inverse;      /* row: 1 over that power */
+    const float *least, *most; /* rows: bounds on the sum of the doubts */
+    float certainty, wander, leak;
+} echo_step;
+
+typedef struct kernel_table {
+    const char *name;
+    int lanes;
+    const struct kernel_table *narrower;
+
+    void (*fft_forward)(const rtsep_fft *fft, const float *signal, float *spectrum);
+    void (*fft_inverse)(const rtsep_fft *fft, const float *spectrum, float *signal);
+
+    /* out[t] += sum of h[k] x[t + k], for t < HOP and k < taps, a multiple of MAX_LANES. */
+    void (*correlate)(float *out, const float *x, const float *h, int taps);
+    /* Sum of a[k] b[k]; count is a multiple of MAX_LANES. */
+    float (*dot)(const float *a, const float *b, int count);
+    /* out = a b, or out += a b, for any count. */
+    void (*window)(float *out, const float *a, const float *b, ptrdiff_t count, bool add);
+    /* out = a b, for spectra. */
+    void (*multiply)(float *out, const float *a, const float *b, int stride);
+    /* out[i] += sum over p < count and j of h[p][i][j] x[p][j], for spectra. */
+    void (*accumulate)(float *out, const float *h, const float *x, int count, int stride);
+
+    /* Writes v as the filters stand, and the energies. */
+    void (*adf_filter)(adf_hop *hop);
+    /* Corrects v to what sample-by-sample updates give, and makes those updates. */
+    void (*adf_adapt)(adf_hop *hop);
+    /* Scales two spectra down wherever their product's real part passes the limit. True if any did. */
+    bool (*adf_limit)(float *a, float *b, float limit, int stride);
+    /* out = 1 / (1 - share a b), with the product's real part held to the limit. */
+    void (*adf_uncolour)(float *out, const float *a, const float *b, float share, float limit, int stride);
+
+    /* The post-filter's two gains for each band, from the powers [wanted, rest][MAX_BANDS] and their echoes. */
+    void (*gate_gains)(const rtsep_gate_model *model, const float *power, const float *echo, float activity,
+                       float other_activity, float gains[2][MAX_BANDS]);
+
+    /* out += the sum over partitions from `first` of weights[p] history[p - first]. */
+    void (*echo_predict)(const echo_path *path, const float *history, int first, float *out);
+    /* out += the sum over partitions of doubt[p] |history[p]|^2: the power of the echo that the weights miss. */
+    void (*echo_residual)(const echo_path *path, const float *history, float *out);
+    /* The Kalman update. Adds the sum of the new doubts to `total`. */
+    void (*echo_update)(const echo_path *path, const float *history, const echo_step *step, float *total);
+
+    const spectral_table *spectral;
+} kernel_table;
+
+extern const kernel_table baseline_kernels, avx2_kernels, avx512_kernels;
+
+/* The table that rtsep_isa names. */
+const kernel_table *selected_kernels(void);
+
+#endif

@@ -1,0 +1,29 @@
+/* All kernels, compiled for the LANES and TARGET that a file in isa/ has defined. */
+#include "isa/spectral_table.h"
+#include "kernels/adf.h"
+#include "kernels/echo.h"
+#include "kernels/fft.h"
+#include "kernels/filter.h"
+#include "kernels/post.h"
+
+const kernel_table TABLE = {
+    .name = NAME,
+    .lanes = LANES,
+    .narrower = NARROWER,
+    .fft_forward = real_forward,
+    .fft_inverse = real_inverse,
+    .correlate = correlate,
+    .window = window,
+    .multiply = multiply,
+    .accumulate = accumulate,
+    .adf_filter = adf_filter,
+    .adf_adapt = adf_adapt,
+    .adf_limit = adf_limit,
+    .adf_uncolour = adf_uncolour,
+    .gate_gains = gate_gains,
+    .echo_predict = echo_predict,
+    .echo_residual = echo_residual,
+    .echo_update = echo_update,
+    .dot = dot,
+    .spectral = &SPECTRAL,
+};
