@@ -17,6 +17,11 @@ void rtsep_cross(rtsep_shape shape, const float *a, const float *b, const float 
     RUN(cross, shape, a, b, weights, out);
 }
 
+void rtsep_phase_transform(rtsep_shape shape, const float *a, const float *b, float floor, float *out)
+{
+    RUN(phase_transform, shape, a, b, floor, out);
+}
+
 void rtsep_band_powers(rtsep_shape shape, const float *a, const int32_t *edges, int bands, float *out)
 {
     RUN(band_powers, shape, a, edges, bands, out);

@@ -7,6 +7,7 @@ typedef struct {
     /* As in rtsep/kernels.h. */
     __typeof__(rtsep_mix) *mix;
     __typeof__(rtsep_cross) *cross;
+    __typeof__(rtsep_phase_transform) *phase_transform;
     __typeof__(rtsep_band_powers) *band_powers;
     __typeof__(rtsep_iva_step) *iva_step;
     __typeof__(rtsep_dominance) *dominance;

@@ -9,6 +9,7 @@
 static const spectral_table SPECTRAL = {
     .mix = mix,
     .cross = cross,
+    .phase_transform = phase_transform,
     .band_powers = band_powers,
     .iva_step = iva_step,
     .dominance = dominance,

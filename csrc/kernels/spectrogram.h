@@ -44,6 +44,18 @@ KERNEL void cross(rtsep_shape shape, const float *a, const float *b, const float
         }
 }
 
+/* C. Knapp and G. Carter, "The generalized correlation method for estimation of time delay" (1976). */
+KERNEL void phase_transform(rtsep_shape shape, const float *a, const float *b, float floor, float *out)
+{
+    const ptrdiff_t stride = shape.stride;
+    for (ptrdiff_t t = 0; t < shape.frames; t++)
+        for (ptrdiff_t at = 2 * t * stride; at < (2 * t + 1) * stride; at += LANES) {
+            const cvec first = cload(a + at, stride), second = cload(b + at, stride);
+            const vec size = square_root(cpower(first)) * square_root(cpower(second));
+            cstore(out + at, stride, cscale(cmul_conj(first, second), 1 / (size + floor + 1e-30f)));
+        }
+}
+
 #define LANE_NUMBER(i) (i)
 
 KERNEL void band_powers(rtsep_shape shape, const float *a, const int32_t *edges, int bands, float *out)

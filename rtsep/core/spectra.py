@@ -159,6 +159,13 @@ def cross(a: Floats, b: Floats, weights: Floats | None = None) -> Complexes:
     return joined(out)
 
 
+def phase_transform(a: Floats, b: Floats, floor: float = 0) -> Floats:
+    """GCC-PHAT's weighting of two spectrograms: a * conj(b) at unit size, except where it is not well above `floor`."""
+    out = aligned(*a.shape)
+    lib.rtsep_phase_transform(shape_of(a), floats(a), floats(b), floor, floats(out))
+    return out
+
+
 def energy(a: Floats, weights: Floats | None = None) -> Floats:
     """The sum over frames of |a|^2 * weights."""
     return cross(a, a, weights).real

@@ -37,6 +37,8 @@ typedef struct {
 void rtsep_mix(rtsep_shape shape, const float *a, const float *a_gain, const float *b, const float *b_gain, float *out);
 /* The spectrum that is the sum over t of a[t] conj(b[t]) weights[t]. weights may be NULL. */
 void rtsep_cross(rtsep_shape shape, const float *a, const float *b, const float *weights, float *out);
+/* The PHAT weighting of generalised cross-correlation: out = a conj(b) / (|a conj(b)| + floor). `out` may be a or b. */
+void rtsep_phase_transform(rtsep_shape shape, const float *a, const float *b, float floor, float *out);
 /* out[t][band] is the mean power of bins edges[band] to edges[band + 1]. */
 void rtsep_band_powers(rtsep_shape shape, const float *a, const int32_t *edges, int bands, float *out);
 /* out[i] is the sum over t < terms of amounts[i][t] rows[t], for i < count. A row has `length` floats, 16 at a time. */

@@ -1,0 +1,1 @@
+"""Demixing filters for a stream from a compact pair of microphones, learned beside the audio path."""
