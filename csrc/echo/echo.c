@@ -22,8 +22,8 @@ struct rtsep_echo {
     delay_line references[MAX_REFERENCES];
     steered_delay timing;
     echo_source source;
-    echo_filter filters[2];
-    offset_tracker offsets[2];
+    echo_filter filters[RTSEP_MOST_MICROPHONES];
+    offset_tracker offsets[RTSEP_MOST_MICROPHONES];
     echo_suppressor suppressor;
     rtsep_ring feed;
     float feed_hop[HOP][FEED_WIDTH];

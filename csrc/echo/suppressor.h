@@ -35,7 +35,7 @@ typedef struct {
     float *far;              /* laid out like a track's samples */
     suppressor_track *track; /* for each signal and microphone */
     float ringing[MAX_BANDS];
-    suppressor_channel channel[2];
+    suppressor_channel channel[RTSEP_MOST_MICROPHONES];
 } echo_suppressor;
 
 void suppressor_init(echo_suppressor *s, memory_pool *pool, const rtsep_echo_config *config, int step);

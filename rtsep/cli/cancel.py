@@ -34,7 +34,7 @@ def command(
     force: bool,
     as_json: bool,
 ) -> None:
-    """Remove the echo of FAR from one or two microphones.
+    """Remove the echo of FAR from one to eight microphones.
 
     FAR may be mono or stereo, at any rate, early or late, and on another clock.
     """

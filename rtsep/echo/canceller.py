@@ -1,4 +1,4 @@
-"""Removes a loudspeaker's echo from one or two microphones."""
+"""Removes a loudspeaker's echo from one to eight microphones."""
 
 import math
 from collections.abc import Iterable, Iterator
@@ -17,7 +17,7 @@ from rtsep.core.native import ffi, floats, lib, owned
 from rtsep.core.samples import as_frames
 from rtsep.core.spectra import nearest_size
 from rtsep.errors import InputError
-from rtsep.limits import check_rate, check_taps
+from rtsep.limits import MOST_MICROPHONES, check_rate, check_taps
 
 # All in seconds.
 FILTER = 0.32
@@ -50,8 +50,10 @@ class EchoStage:
     def __init__(self, rate: int, microphones: int, references: int, settings: EchoSettings, signals: int = 1) -> None:
         self._rate = rate = check_rate(rate)
         check_taps(settings.taps, rate)
-        if microphones not in (1, 2) or references not in (1, 2):
-            raise InputError("echo is cancelled from one or two microphones, with a mono or stereo reference")
+        if microphones not in range(1, MOST_MICROPHONES + 1) or references not in (1, 2):
+            raise InputError(
+                f"echo is cancelled from 1 to {MOST_MICROPHONES} microphones, with a mono or stereo reference"
+            )
         block = nearest_size(2 * BLOCK * rate) // 2
         reach = 0 if settings.linear else int(LATENCY * rate) - INTERPOLATOR
         bands = stream_bands(rate, reach, ring=0.12, echo=0.02, power=0.025, hold=0.6)
@@ -120,7 +122,7 @@ def cancel_blocks(
 
 
 def before_separation(blocks: Iterable[Floats], far: Iterable[Floats], rate: int, aligned: bool) -> Iterator[Floats]:
-    """The linear stage. With two people talking over the echo, an `aligned` reference is worth a second rehearsal."""
+    """The linear stage. With people talking over the echo, an `aligned` reference is worth a second rehearsal."""
     return cancel_blocks(blocks, far, rate, EchoSettings(linear=True), 2 if aligned else 0)
 
 
@@ -132,7 +134,7 @@ class EchoCanceller:
 
     Args:
         rate: samples a second.
-        microphones: 1 or 2.
+        microphones: 1 to 8.
         references: the loudspeaker signal's channels, 1 or 2. By default the first block says.
         linear: leave out the residual suppressor.
         taps: the filter's length; by default 0.32 s.

@@ -13,6 +13,7 @@ from rtsep.audio.writing import Encoding, is_audio_name, named_after, sink
 from rtsep.core.blocks import Echoed
 from rtsep.echo.canceller import EchoSettings, cancel_blocks
 from rtsep.errors import InputError
+from rtsep.limits import MOST_MICROPHONES
 from rtsep.report.listener import Listener
 
 
@@ -41,9 +42,9 @@ def cancel_file(
     output = output if is_audio_name(output) else output / named_after(path, "cancelled")
     with opened(path, as_it_arrives=True) as whole, opened(reference) as played:
         source = whole.pick(channels)
-        if len(source.channels) > 2:
+        if len(source.channels) > MOST_MICROPHONES:
             raise InputError(
-                f"{source.name} has {len(source.channels)} channels; pick one or two, as in --channels 1,2"
+                f"{source.name} has {len(source.channels)} channels; pick up to {MOST_MICROPHONES}, as in --channels 1,2"
             )
         check_outputs(filter(None, [output, report]), [path, reference], force)
         far, heard = reference_for(played, source, source.blocks), Echoed(source.blocks, len(source.channels))

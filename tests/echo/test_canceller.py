@@ -75,6 +75,17 @@ def test_a_stereo_reference():
     assert reduction(echo_of(far) + echo_of(far[:, 1:], "response2"), HISS, 12, far=far, linear=True) > 30
 
 
+def test_each_of_eight_microphones_is_cancelled_as_it_would_be_alone():
+    far = FAR[: at(4)]
+    heard_by_two = echo_of(far) + HISS[: at(4)]
+    microphones = np.concatenate([np.roll(heard_by_two, 7 * k, 0) / (1 + k) for k in range(4)], 1)
+    out = cancelled(microphones, far)
+    assert (power_db(microphones[at(2) :]) - power_db(out[at(2) :])).min() > 30
+    assert np.array_equal(out[:, :2], cancelled(microphones[:, :2], far))
+    with pytest.raises(InputError, match="1 to 8 microphones"):
+        EchoCanceller(RATE, 9)
+
+
 @pytest.mark.parametrize("rate", [8000, 44100, 48000])
 def test_other_rates(rate):
     microphones = upsampled(echo_of(FAR)[: at(10)] + HISS[: at(10)], rate)

@@ -6,7 +6,7 @@
 typedef struct rtsep_echo rtsep_echo;
 
 typedef struct {
-    int microphones, references; /* one or two of each */
+    int microphones, references; /* up to RTSEP_MOST_MICROPHONES, and one or two */
     int signals;                 /* as for the engine */
     int block, partitions;       /* the filter has `partitions` blocks of taps; a block is half a transform */
     int longest_delay, backlog;  /* in samples: of the reference, and of whoever reads the feed */
