@@ -42,7 +42,8 @@ class Learner:
         self.model = Model.unknown(self._grid)
         self._responses: Floats | None = None
         self._tone = np.ones((2, 1, 1), np.float32)
-        self._lesson, self._muted = self.pass_through, False
+        self._lesson: Floats = self.pass_through
+        self._muted = False
         self._span = 0.0  # seconds of the past that show the talkers where they are now
         self._settling = 0.0  # seconds since both were first heard there
         self._chances = 0  # since the last lesson
