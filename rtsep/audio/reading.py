@@ -41,6 +41,8 @@ class Source:
     subtype: str
     metadata: Metadata
     pipe: sf.SoundFile | None = None
+    converted: bool = False  # decoded by ffmpeg
+    saved: Path | None = None
 
     @property
     def seconds(self) -> float:
@@ -60,7 +62,10 @@ class Source:
     def blocks(self) -> Iterator[Floats]:
         """(frames, channels) from the start. A file must be free of NaN; in a pipe the engine counts it as a glitch."""
         size, done = round(PIPE_BLOCK * self.rate) if self.pipe is not None else BLOCK, 0
-        with _explained(self.name, self.path), _open(self.path, self.name) if self.pipe is None else self.pipe as file:
+        with (
+            _explained(self.name, self.path),
+            _open(self.saved or self.path, self.name) if self.pipe is None else self.pipe as file,
+        ):
             whole = self.channels == tuple(range(file.channels))
             while len(block := file.read(size, "float32", always_2d=True)):
                 block = block if whole else block[:, self.channels]
@@ -154,5 +159,5 @@ def opened(path: Path, as_it_arrives: bool = False) -> Iterator[Source]:
                 copy = stack.enter_context(tempfile.NamedTemporaryFile(prefix="rtsep-"))
                 shutil.copyfileobj(stream, copy)
                 copy.flush()
-                source = open_file(Path(copy.name), name)
+                source = replace(open_file(Path(copy.name), name), path=path, saved=Path(copy.name))
         yield source

@@ -58,7 +58,7 @@ def identify_files(
 
     start = round((path.delays[0] - AHEAD) * rate) if 0 <= path.delays[0] <= LONGEST_KEPT_DELAY else 0
     response = np.pad(path.response, ((max(start, 0), 0), (0, 0)))[max(-start, 0) :]
-    with staged() as staging:
+    with staged(force) as staging:
         write(staging, output, response.astype(np.float32), Encoding(rate))
         staging.draft(plot).write_bytes(response_plot(response, rate))
     return {
