@@ -19,6 +19,7 @@ void band_design_init(band_design *design, memory_pool *pool, int size, const in
         .window = pool_floats(pool, size),
         .spectrum = pool_floats(pool, 2 * rtsep_fft_stride(size)),
         .basis = pool_floats(pool, (size_t)bands * taps),
+        .taper = pool_floats(pool, taps),
     };
     memcpy(design->edges, edges, (bands + 1) * sizeof *edges);
     fft_init(&design->fft, pool, size);
@@ -30,9 +31,22 @@ void band_design_init(band_design *design, memory_pool *pool, int size, const in
     for (int b = 0; b < bands; b++) {
         const double low = b ? (2.0 * edges[b] - 1) / size : 0, high = fmin(1, (2.0 * edges[b + 1] - 1) / size);
         for (int lag = -reach; lag <= reach; lag++)
-            design->basis[(b + 1) * taps - 1 - reach + lag] =
-                (float)((low_pass(high, lag) - low_pass(low, lag)) * cos(M_PI_2 * lag / (reach + 1)));
+            design->basis[(b + 1) * taps - 1 - reach + lag] = (float)(low_pass(high, lag) - low_pass(low, lag));
     }
+    band_limit_reach(design, reach);
+}
+
+void band_limit_reach(band_design *design, int reach)
+{
+    memset(design->taper, 0, design->taps * sizeof(float));
+    for (int lag = -reach; lag <= reach; lag++)
+        design->taper[design->taps - 1 - design->reach + lag] = cosf((float)M_PI_2 * (float)lag / (float)(reach + 1));
+}
+
+void band_taper(const band_design *design, band_taps *taps)
+{
+    for (int k = 0; k < design->taps; k++)
+        taps->old[k] *= design->taper[k], taps->fresh[k] *= design->taper[k];
 }
 
 void band_taps_init(band_taps *taps, memory_pool *pool, const band_design *design, float gain)
@@ -56,13 +70,13 @@ void band_set_gains(const band_design *design, band_taps *taps, const float *gai
 {
     float *restrict fresh = taps->old;
     *taps = (band_taps){.old = taps->fresh, .fresh = fresh};
-    memset(fresh, 0, design->taps * sizeof(float));
-    fresh[design->taps - 1 - design->reach] = gains[0];
-    for (int b = 1; b < design->bands; b++) {
-        const float *basis = design->basis + b * design->taps, gain = gains[b] - gains[0];
-        for (int k = 0; k < design->taps; k++)
-            fresh[k] += gain * basis[k];
-    }
+    float relative[MAX_BANDS];
+    for (int b = 0; b < design->bands; b++)
+        relative[b] = gains[b] - gains[0];
+    design->kernels->spectral->combine_rows(relative, 1, design->basis, design->bands, design->taps, fresh);
+    for (int k = 0; k < design->taps; k++)
+        fresh[k] *= design->taper[k];
+    fresh[design->taps - 1 - design->reach] += gains[0];
 }
 
 void band_apply(const band_design *design, const band_taps *taps, const float *x, int offset, float out[HOP])

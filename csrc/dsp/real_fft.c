@@ -87,17 +87,23 @@ void rtsep_analyse(rtsep_fft *fft, const rtsep_framing *framing, const float *si
     set_float_mode(mode);
 }
 
+void fft_overlap_add(const rtsep_fft *fft, const float *spectrum, const float *window, ptrdiff_t start, float *signal,
+                     ptrdiff_t length)
+{
+    ptrdiff_t first, count;
+    overlap(fft, start, length, &first, &count);
+    fft_inverse(fft, spectrum, fft->frame);
+    if (count > 0)
+        fft->kernels->window(signal + start + first, fft->frame + first, window + first, count, true);
+}
+
 void rtsep_synthesise(rtsep_fft *fft, const rtsep_framing *framing, const float *spectra, float *signal,
                       ptrdiff_t length)
 {
     const uint64_t mode = flush_denormals();
     memset(signal, 0, length * sizeof(float));
-    for (ptrdiff_t t = 0, first, count; t < framing->frames; t++) {
-        const ptrdiff_t start = framing->start + t * framing->hop;
-        overlap(fft, start, length, &first, &count);
-        fft_inverse(fft, spectra + t * 2 * fft->stride, fft->frame);
-        if (count > 0)
-            fft->kernels->window(signal + start + first, fft->frame + first, framing->window + first, count, true);
-    }
+    for (ptrdiff_t t = 0; t < framing->frames; t++)
+        fft_overlap_add(fft, spectra + t * 2 * fft->stride, framing->window, framing->start + t * framing->hop, signal,
+                        length);
     set_float_mode(mode);
 }

@@ -19,6 +19,10 @@ struct rtsep_fft {
 
 void fft_init(rtsep_fft *fft, memory_pool *pool, int size);
 
+/* Adds a spectrum's frame, windowed, to the part of a signal that it covers from `start` on. */
+void fft_overlap_add(const rtsep_fft *fft, const float *spectrum, const float *window, ptrdiff_t start, float *signal,
+                     ptrdiff_t length);
+
 static inline void fft_forward(const rtsep_fft *fft, const float *signal, float *spectrum)
 {
     fft->kernels->fft_forward(fft, signal, spectrum);

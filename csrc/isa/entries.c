@@ -83,10 +83,4 @@ void rtsep_sway_correction(rtsep_shape shape, const rtsep_swayed *pair, const fl
     RUN(sway_correction, shape, pair, across, out);
 }
 
-void rtsep_post_filter(rtsep_shape shape, int signals, float *wanted, const float *rest, const rtsep_post_model *model,
-                       float *work)
-{
-    RUN(post_filter, shape, signals, wanted, rest, model, work);
-}
-
 void rtsep_diffuse(const rtsep_diffusion *run) { RUN(diffuse, run); }

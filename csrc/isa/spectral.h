@@ -1,6 +1,7 @@
 /* The inner loops on spectrograms and of the post-filter, as a table that spectral_table.h fills. */
 #pragma once
 
+#include "post/senses.h"
 #include "rtsep/kernels.h"
 
 typedef struct {
@@ -20,5 +21,15 @@ typedef struct {
     __typeof__(rtsep_sway_evidence) *sway_evidence;
     __typeof__(rtsep_solve_bins) *solve_bins;
     __typeof__(rtsep_sway_correction) *sway_correction;
-    __typeof__(rtsep_post_filter) *post_filter;
+
+    /* The post-filter, in the order of its work. `totals` and `terms` are work space. */
+    void (*sum_bands)(const rtsep_post_frames *frames, const listener_pace *pace, track_senses *tracks, float *totals,
+                      float *terms);
+    void (*describe_bands)(const rtsep_post_frames *frames, const listener_pace *pace, track_senses *tracks,
+                           float *features, float *floors);
+    void (*run_network)(const rtsep_network *net, network_state *state, int frames, int tracks, const float *features,
+                        const float *floors, float *decisions, float *speaking);
+    void (*bin_gains)(const post_shaping *shaping, const float *microphone, const float *linear);
+    void (*shape_spectrum)(const post_shaping *shaping, const float *microphone, float *linear);
+    void (*add_room_tone)(const post_shaping *shaping, float window_energy, uint32_t seed, float *spectrum);
 } spectral_table;

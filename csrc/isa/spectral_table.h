@@ -2,7 +2,8 @@
 #include "kernels/diffusion.h"
 #include "kernels/iva.h"
 #include "kernels/matrix.h"
-#include "kernels/post.h"
+#include "kernels/network.h"
+#include "kernels/shaping.h"
 #include "kernels/spectrogram.h"
 #include "kernels/sway.h"
 
@@ -22,5 +23,10 @@ static const spectral_table SPECTRAL = {
     .sway_evidence = sway_evidence,
     .solve_bins = solve_bins,
     .sway_correction = sway_correction,
-    .post_filter = post_filter,
+    .sum_bands = sum_bands,
+    .describe_bands = describe_bands,
+    .run_network = run_network,
+    .bin_gains = bin_gains,
+    .shape_spectrum = shape_spectrum,
+    .add_room_tone = add_room_tone,
 };

@@ -1,4 +1,4 @@
-/* Products of a thin matrix and a spectrogram. A BLAS would start threads of its own beside the caller's two. */
+/* Matrix products, for spectrograms and the network. A BLAS would start threads of its own beside the caller's two. */
 #pragma once
 
 #include "kernels/simd.h"
@@ -8,22 +8,55 @@ enum { TILE = LANES == 16 ? 4 : 3 }; /* TILE x TILE sums and their factors fit t
 /* A tile that hangs over the edge repeats the last index. */
 INLINE ptrdiff_t within(ptrdiff_t index, ptrdiff_t count) { return index < count ? index : count - 1; }
 
+typedef struct {
+    const float *amounts, *rows;
+    ptrdiff_t terms, length;
+} row_mixture;
+
+INLINE void add_tile(row_mixture m, ptrdiff_t i, ptrdiff_t f, int height, int width, float *out)
+{
+    vec sum[TILE * TILE];
+    UNROLL
+    for (int n = 0; n < height * width; n++)
+        sum[n] = load(out + (i + n / width) * m.length + f + n % width * LANES);
+    for (ptrdiff_t t = 0; t < m.terms; t++) {
+        UNROLL
+        for (int n = 0; n < height * width; n++)
+            sum[n] += m.amounts[(i + n / width) * m.terms + t] * load(m.rows + t * m.length + f + n % width * LANES);
+    }
+    UNROLL
+    for (int n = 0; n < height * width; n++)
+        store(out + (i + n / width) * m.length + f + n % width * LANES, sum[n]);
+}
+
+INLINE void add_columns(row_mixture m, int count, ptrdiff_t f, int width, float *out)
+{
+    int i = 0;
+    for (; i + TILE <= count; i += TILE)
+        add_tile(m, i, f, TILE, width, out);
+    for (; i + 2 <= count; i += 2)
+        add_tile(m, i, f, 2, width, out);
+    if (i < count)
+        add_tile(m, i, f, 1, width, out);
+}
+
+/* As combine_rows, but added to `out`. */
+KERNEL void add_combined_rows(const float *amounts, int count, const float *rows, int terms, int length, float *out)
+{
+    const row_mixture m = {amounts, rows, terms, length};
+    int f = 0;
+    for (; f + TILE * LANES <= length; f += TILE * LANES)
+        add_columns(m, count, f, TILE, out);
+    for (; f + 2 * LANES <= length; f += 2 * LANES)
+        add_columns(m, count, f, 2, out);
+    if (f < length)
+        add_columns(m, count, f, 1, out);
+}
+
 KERNEL void combine_rows(const float *amounts, int count, const float *rows, int terms, int length, float *out)
 {
-    for (int f = 0; f < length / LANES; f += TILE)
-        for (int i = 0; i < count; i += TILE) {
-            vec sum[TILE][TILE] = {0};
-            for (ptrdiff_t t = 0; t < terms; t++) {
-                UNROLL
-                for (int n = 0; n < TILE * TILE; n++)
-                    sum[n / TILE][n % TILE] += amounts[within(i + n / TILE, count) * terms + t] *
-                                               load(rows + t * length + within(f + n % TILE, length / LANES) * LANES);
-            }
-            UNROLL
-            for (int n = 0; n < TILE * TILE; n++)
-                store(out + within(i + n / TILE, count) * length + within(f + n % TILE, length / LANES) * LANES,
-                      sum[n / TILE][n % TILE]);
-        }
+    memset(out, 0, (size_t)count * length * sizeof(float));
+    add_combined_rows(amounts, count, rows, terms, length, out);
 }
 
 KERNEL void match_rows(const float *a, int a_count, const float *b, int b_count, int length, float *out)

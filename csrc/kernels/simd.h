@@ -65,6 +65,8 @@ INLINE vec choose(mask condition, vec yes, vec no) { return (vec)((condition & (
 INLINE vec larger(vec a, vec b) { return choose(a > b, a, b); }
 INLINE vec smaller(vec a, vec b) { return choose(a < b, a, b); }
 
+INLINE vec clamp(vec a, float least, float most) { return smaller(larger(a, splat(least)), splat(most)); }
+
 INLINE vec square_root(vec a)
 {
     vec root = a;
@@ -75,6 +77,15 @@ INLINE vec square_root(vec a)
 
 /* The natural logarithm to within 0.03, read off the number's bits. */
 INLINE vec rough_log(vec a) { return __builtin_convertvector((mask)a - 0x3f7a3bea, vec) * (0.69314718f / (1 << 23)); }
+
+/* To a few parts in a million, for arguments within 80 of zero. It holds its value beyond them. */
+INLINE vec exponential(vec a)
+{
+    const vec octaves = clamp(a, -80, 80) * 1.44269504f;
+    const mask whole = __builtin_convertvector(octaves + 127.5f, mask);
+    const vec x = (octaves - __builtin_convertvector(whole - 127, vec)) * 0.69314718f;
+    return (vec)(whole << 23) * (1 + x * (1 + x * (0.5f + x * (1.0f / 6 + x * (1.0f / 24 + x * (1.0f / 120))))));
+}
 
 INLINE float total(vec a)
 {

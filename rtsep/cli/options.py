@@ -58,16 +58,22 @@ _latency = click.option(
     metavar="MS",
     help="How far a stream may lag.",
 )
+_reduction = click.option(
+    "--reduction", type=Number(0), metavar="DB", help="Lower the bleed by this much at most, to leave some of the room."
+)
 
 
 def settings(command: Command) -> Command:
     """Adds the options that say how to separate, and hands the command one `settings` in their place."""
 
     @wraps(command)
-    def bundled(method: str, taps: int | None, linear: bool, latency: float, stream: bool = True, **rest: Any) -> None:
-        command(settings=Settings(method, stream, taps, linear, latency), **rest)
+    def bundled(
+        method: str, taps: int | None, linear: bool, latency: float, reduction: float | None, **rest: Any
+    ) -> None:
+        stream = rest.pop("stream", True)  # a command without the option always streams
+        command(settings=Settings(method, stream, taps, linear, latency, reduction), **rest)
 
-    return _method(taps(linear(_latency(bundled))))
+    return _method(taps(linear(_reduction(_latency(bundled)))))
 
 
 def check_standard_output(output: Path, as_json: bool) -> None:

@@ -13,15 +13,16 @@ from rtsep.limits import check_rate, check_taps
 from rtsep.separation.iva.offline import last_filters, separate_offline
 from rtsep.separation.separator import open_stream
 from rtsep.separation.settings import LATENCY_MS, METHODS, Settings
+from rtsep.separation.speech import SpeechLog
 
 
 def separate_blocks(
-    blocks: Blocks, rate: int, settings: Settings, signals: int = 1, threads: int = 2
+    blocks: Blocks, rate: int, settings: Settings, signals: int = 1, threads: int = 2, speech: SpeechLog | None = None
 ) -> Iterator[Floats]:
     """Blocks are (frames, signals, 2). The first signal steers, and the others go through the same filters."""
     check_taps(settings.taps, check_rate(rate))
     if not settings.streams:
-        return separate_offline(blocks, int(rate), signals, settings.taps, settings.linear, threads)
+        return separate_offline(blocks, int(rate), signals, settings, threads, speech)
     stream = open_stream(rate, settings, signals)
 
     def process(block: Floats) -> Floats:
@@ -50,6 +51,7 @@ def separate(
     taps: int | None = None,
     linear: bool = False,
     latency_ms: float = LATENCY_MS,
+    reduction: float | None = None,
     threads: int = 2,
 ) -> NDArray[Any]:
     """Gives each of two talkers their own track.
@@ -63,9 +65,9 @@ def separate(
         rate: samples a second.
         stream: use only past audio, as Separator does. The ADF methods always do.
         threads: 1 or 2. The result is the same.
-        method, taps, linear, latency_ms: as for Separator.
+        method, taps, linear, latency_ms, reduction: as for Separator.
     """
-    settings, array = Settings(method, stream, taps, linear, latency_ms), np.asarray(audio)
+    settings, array = Settings(method, stream, taps, linear, latency_ms, reduction), np.asarray(audio)
     array = as_frames(array, (max(array.shape[1], 1), 2) if array.ndim == 3 else (2,), "the audio")
     if not settings.streams:
         check_sound(array, check_rate(rate), "the audio")

@@ -16,12 +16,20 @@ class Settings:
     taps: int | None = None  # None follows the sample rate
     linear: bool = False  # no post-filter
     latency_ms: float = LATENCY_MS  # of a stream
+    reduction: float | None = None  # dB by which the bleed is lowered at most
 
     def __post_init__(self) -> None:
         if self.method not in METHODS:
             raise InputError(f"the methods are {', '.join(METHODS)}, not {self.method!r}")
         if not SHORTEST_LATENCY <= self.latency_ms <= LONGEST_LATENCY:
             raise InputError(f"the latency can be {SHORTEST_LATENCY} to {LONGEST_LATENCY} ms, not {self.latency_ms:g}")
+        if self.reduction is not None and not self.reduction >= 0:
+            raise InputError(f"the reduction is 0 dB or more, not {self.reduction:g}")
+
+    @property
+    def remainder(self) -> float:
+        """The share of what was removed that is given back."""
+        return 0 if self.reduction is None else 10 ** (-self.reduction / 20)
 
     @property
     def streams(self) -> bool:

@@ -93,20 +93,6 @@ void rtsep_solve_bins(int size, int stride, const float *matrix, const float *ri
 /* What to add to this output: less the other's bleed, plus its own bleed into the other times the spectrum `across`. */
 void rtsep_sway_correction(rtsep_shape shape, const rtsep_swayed *pair, const float *across, float *out);
 
-/* ---- One output's last stage. `wanted` is the output and `rest` is what its microphone hears besides. Both are
- * [signals] spectrograms: the first decides, and all are filtered alike, in place. ---- */
-
-typedef struct {
-    const float *activity, *other_activity; /* [frames], from 0 to 1 */
-    const float *bleed, *loss;              /* rows: the share of `rest` that is in `wanted`, and the reverse */
-    const float *tone, *rest_noise;         /* rows: the room's noise power in the output, and in `rest` */
-    uint32_t seed;                          /* of the room tone */
-} rtsep_post_model;
-
-/* Leaves the post-filtered output in `wanted`. `work` is 6 rows. */
-void rtsep_post_filter(rtsep_shape shape, int signals, float *wanted, const float *rest, const rtsep_post_model *model,
-                       float *work);
-
 /* ---- Diffusion leaky LMS, sample by sample. Equation numbers are those of Zayyani and others; see docs/echo.md. ----
  */
 

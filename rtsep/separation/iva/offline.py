@@ -14,6 +14,8 @@ from rtsep.separation.iva.estimator import Model, first_estimate, refined
 from rtsep.separation.iva.excerpt import Bench, Excerpt
 from rtsep.separation.iva.mutes import Mutes, without_clipping
 from rtsep.separation.iva.rendering import Renderer
+from rtsep.separation.settings import Settings
+from rtsep.separation.speech import SpeechLog
 
 # All in seconds.
 FILTER = 1.4
@@ -99,8 +101,11 @@ def _scout(bench: Bench, blocks: Blocks, taps: int) -> Model:
     return model if model.complete else Model.unknown(taps)
 
 
-def _parts(bench: Bench, blocks: Blocks, signals: int, taps: int, linear: bool) -> Iterator[Floats]:
-    rate, window, renderer = bench.rate, _Window(blocks(), bench.rate, signals), Renderer(bench, linear)
+def _parts(
+    bench: Bench, blocks: Blocks, signals: int, taps: int, settings: Settings, speech: SpeechLog | None
+) -> Iterator[Floats]:
+    rate, window, renderer = bench.rate, _Window(blocks(), bench.rate, signals), Renderer(bench, settings.linear)
+    given = 0
     if window.microphones.shape[1] < SHORTEST * rate:
         yield window.audio
         return
@@ -129,6 +134,11 @@ def _parts(bench: Bench, blocks: Blocks, signals: int, taps: int, linear: bool) 
             rendered = Mutes.bursts(rendered[0], original[0], rate).passed_through(rendered, original)[
                 ..., start + done :
             ]
+            rendered += settings.remainder * (original[..., start + done :] - rendered)
+            if speech:
+                times = renderer.decisions.times + (given - start - done) / rate
+                speech.add(times, renderer.decisions.speaking, (given + length - done) / rate)
+            given += length - done
             if overhang is not None:
                 rendered[..., :fade] = overhang + (rendered[..., :fade] - overhang) * ramp
             overhang = rendered[..., length - done :][..., :fade].copy()
@@ -150,11 +160,11 @@ def last_filters(audio: Floats, rate: int, taps: int | None) -> Floats:
 
 
 def separate_offline(
-    blocks: Blocks, rate: int, signals: int, taps: int | None, linear: bool, threads: int
+    blocks: Blocks, rate: int, signals: int, settings: Settings, threads: int, speech: SpeechLog | None
 ) -> Iterator[Floats]:
     """Yields the tracks in blocks of (frames, signals, 2). The number of threads does not change them."""
     with ThreadPoolExecutor(1, "rtsep") as helper:
         bench = Bench(rate, helper if threads > 1 else None)
-        for part in _parts(bench, blocks, signals, _length(bench, taps), linear):
+        for part in _parts(bench, blocks, signals, _length(bench, settings.taps), settings, speech):
             yield from (block.copy("K") for block in in_blocks(part.transpose(2, 0, 1))())
             del part  # before the next is made

@@ -1,0 +1,187 @@
+/* The post-filter on a stream.
+ *
+ * g1 Y + g2 R is g2 X + (g1 - g2) Y, and each of the two gains is a short linear-phase filter. The network decides at
+ * the end of each hop, from the frame that ends there, and the new filters fade in over the next hop.
+ */
+#include <math.h>
+#include <stdatomic.h>
+#include <string.h>
+
+#include "dsp/band_filter.h"
+#include "dsp/denormals.h"
+#include "dsp/input.h"
+#include "post/decider.h"
+
+static const double LONGEST_REACH = 0.008; /* seconds that the filters look ahead */
+
+typedef struct {
+    band_taps microphone, linear;
+    float *tone; /* two hops of room tone: the one being played, and the start of the next */
+    _Atomic float speaking;
+} post_track;
+
+struct rtsep_post {
+    memory_pool pool;
+    rtsep_post_config config;
+    post_listener listener;
+    network_state state;
+    post_shaping shaping;
+    band_design design;
+    uint64_t position;
+    int delay, reach;
+    int history, length;         /* of each buffer: the samples before the hop being filled, and all of them */
+    float *microphones, *linear; /* [signals][microphones][length], both in the microphones' time */
+    float *features, *floors, *decisions, *spectrum, *fade;
+    float window_energy;
+    post_track tracks[RTSEP_MOST_MICROPHONES];
+};
+
+rtsep_post *rtsep_post_create(const rtsep_post_config *config)
+{
+    const rtsep_post_frames *frames = &config->frames;
+    const int tracks = frames->microphones, hop = frames->hop;
+    const int reach = (int)fmin(config->latency, LONGEST_REACH * frames->rate);
+    memory_pool pool = {0};
+    rtsep_post *post = pool_take(&pool, 1, sizeof *post);
+    if (!post)
+        return NULL;
+    post->config = *config;
+    listener_init(&post->listener, &pool, frames);
+    network_state_init(&post->state, &pool, frames, &config->network, 1);
+    shaping_init(&post->shaping, &pool, &post->listener.frames, 1);
+    band_design_init(&post->design, &pool, frames->size, frames->edges, frames->bands, reach, hop);
+    post->reach = reach;
+    post->history = round_up(config->latency + band_history(&post->design), MAX_LANES);
+    post->length = post->history + hop + MAX_LANES;
+    post->microphones = pool_floats(&pool, (size_t)config->signals * tracks * post->length);
+    post->linear = pool_floats(&pool, (size_t)config->signals * tracks * post->length);
+    post->features = pool_floats(&pool, tracks * RTSEP_FEATURES * RTSEP_BAND_SLOTS);
+    post->floors = pool_floats(&pool, tracks * RTSEP_BAND_SLOTS);
+    post->decisions = pool_floats(&pool, tracks * config->network.decision.outputs * RTSEP_BAND_SLOTS);
+    post->spectrum = pool_floats(&pool, 2 * rtsep_fft_stride(frames->size));
+    post->fade = pool_floats(&pool, 2 * hop);
+    post->window_energy = window_energy(frames);
+    for (int t = 0; t < 2 * hop && !pool.failed; t++)
+        post->fade[t] = (float)sin(M_PI_2 * (t + 0.5) / hop);
+    for (post_track *track = post->tracks; track < post->tracks + tracks; track++) {
+        band_taps_init(&track->microphone, &pool, &post->design, 0);
+        band_taps_init(&track->linear, &pool, &post->design, 1);
+        track->tone = pool_floats(&pool, 2 * hop);
+    }
+    return pool_hand_over(pool, &post->pool) ? post : NULL;
+}
+
+void rtsep_post_destroy(rtsep_post *post) { pool_release(post->pool); }
+
+void rtsep_post_set_delay(rtsep_post *post, int delay)
+{
+    const int spare = post->config.latency - delay, reach = spare < post->design.reach ? spare : post->design.reach;
+    post->delay = delay;
+    if (reach == post->reach)
+        return;
+    band_limit_reach(&post->design, post->reach = reach);
+    for (int k = 0; k < post->config.frames.microphones; k++) {
+        band_taper(&post->design, &post->tracks[k].microphone);
+        band_taper(&post->design, &post->tracks[k].linear);
+    }
+}
+
+void rtsep_post_speaking(const rtsep_post *post, float *speaking)
+{
+    for (int k = 0; k < post->config.frames.microphones; k++)
+        speaking[k] = post->tracks[k].speaking;
+}
+
+static void draw_room_tone(rtsep_post *post, int k)
+{
+    const post_listener *listener = &post->listener;
+    const int hop = listener->frames.hop;
+    const uint32_t seed = (uint32_t)(post->position / hop) * RTSEP_MOST_MICROPHONES + k;
+    float *tone = post->tracks[k].tone;
+    memcpy(tone, tone + hop, hop * sizeof(float));
+    memset(tone + hop, 0, hop * sizeof(float));
+    memset(post->spectrum, 0, 2 * listener->fft.stride * sizeof(float));
+    listener->kernels->bin_gains(&post->shaping, listener->tracks[k].microphone, listener->tracks[k].linear);
+    listener->kernels->add_room_tone(&post->shaping, post->window_energy, seed, post->spectrum);
+    fft_overlap_add(&listener->fft, post->spectrum, post->fade, 0, tone, 2 * hop);
+}
+
+static void decide(rtsep_post *post)
+{
+    const rtsep_post_config *config = &post->config;
+    const int tracks = config->frames.microphones, end = post->history - config->latency + post->reach;
+    float speaking[RTSEP_MOST_MICROPHONES];
+    listener_hear(&post->listener, post->microphones, post->linear, end + config->frames.hop - config->frames.size,
+                  post->length, post->features, post->floors);
+    post->listener.kernels->run_network(&config->network, &post->state, 1, tracks, post->features, post->floors,
+                                        post->decisions, speaking);
+    for (int k = 0; k < tracks; k++) {
+        post->tracks[k].speaking = speaking[k];
+        if (config->linear)
+            continue;
+        const float *gains = post->shaping.decisions =
+            post->decisions + k * config->network.decision.outputs * RTSEP_BAND_SLOTS;
+        float difference[RTSEP_BAND_SLOTS];
+        for (int b = 0; b < RTSEP_BAND_SLOTS; b++)
+            difference[b] = gains[b] - gains[RTSEP_BAND_SLOTS + b];
+        band_set_gains(&post->design, &post->tracks[k].microphone, gains + RTSEP_BAND_SLOTS);
+        band_set_gains(&post->design, &post->tracks[k].linear, difference);
+        draw_room_tone(post, k);
+    }
+}
+
+/* The HOP samples of one buffer's output that start `offset` samples into the hop. */
+static void render(const rtsep_post *post, int buffer, int offset, float out[HOP])
+{
+    const rtsep_post_config *config = &post->config;
+    const post_track *track = &post->tracks[buffer % config->frames.microphones];
+    const ptrdiff_t now = (ptrdiff_t)buffer * post->length + post->history + offset - config->latency;
+    const float *microphone = post->microphones + now, *linear = post->linear + now;
+    if (config->linear) {
+        memcpy(out, linear, HOP * sizeof(float));
+    } else {
+        for (int t = 0; t < HOP; t++)
+            out[t] = buffer < config->frames.microphones ? track->tone[offset + t] : 0;
+        band_apply(&post->design, &track->microphone, microphone + post->design.reach, offset, out);
+        band_apply(&post->design, &track->linear, linear + post->design.reach, offset, out);
+    }
+    for (int t = 0; t < HOP && config->remainder; t++)
+        out[t] = (1 - config->remainder) * out[t] + config->remainder * microphone[t];
+}
+
+/* Y starts as X, so that a delay that shrinks leaves no gap. */
+static void process_within_hop(rtsep_post *post, const float *microphones, const float *linear, float *out, int count)
+{
+    const int hop = post->config.frames.hop, width = post->config.signals * post->config.frames.microphones;
+    const int offset = (int)(post->position % hop);
+    for (ptrdiff_t k = 0; k < width; k++) {
+        float *x = post->microphones + k * post->length + post->history + offset;
+        float *y = post->linear + k * post->length + post->history + offset, rendered[HOP];
+        for (int t = 0; t < count; t++)
+            x[t] = y[t] = microphones[t * width + k];
+        for (int t = 0; t < count; t++)
+            y[t - post->delay] = linear[t * width + k];
+        render(post, (int)k, offset / HOP * HOP, rendered);
+        for (int t = 0; t < count; t++)
+            out[t * width + k] = rendered[offset % HOP + t];
+    }
+    post->position += count;
+    if (offset + count < hop)
+        return;
+    decide(post);
+    for (ptrdiff_t at = 0; at < width * post->length; at += post->length) {
+        memmove(post->microphones + at, post->microphones + at + hop, post->history * sizeof(float));
+        memmove(post->linear + at, post->linear + at + hop, post->history * sizeof(float));
+    }
+}
+
+void rtsep_post_process(rtsep_post *post, const float *microphones, const float *linear, float *out, size_t frames)
+{
+    const uint64_t mode = flush_denormals();
+    const size_t width = post->config.signals * post->config.frames.microphones;
+    for (size_t done = 0, count; done < frames; done += count) {
+        count = left_in_hop(post->position, frames - done);
+        process_within_hop(post, microphones + done * width, linear + done * width, out + done * width, (int)count);
+    }
+    set_float_mode(mode);
+}

@@ -1,0 +1,1 @@
+"""Filters and audio in, tracks out."""

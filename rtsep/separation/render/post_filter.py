@@ -1,0 +1,75 @@
+"""The learned post-filter, for a stretch of a recording and for a stream.
+
+A track is g1 Y + g2 R, where Y is the linear stage's output and R the rest of its microphone. A network chooses the
+gains that minimise the error against that microphone without the other talkers. docs/post-filter.md has the design.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from rtsep.core.arrays import Doubles, Floats, aligned
+from rtsep.core.native import ffi, floats, lib, owned
+from rtsep.separation.render.network import FILES, STREAMS, Frames, network
+from rtsep.separation.settings import Settings
+
+REHEARSAL = 8  # seconds that are heard beforehand, to find the noise floors
+
+
+def _check_memory(done: bool) -> None:
+    if not done:
+        raise MemoryError("not enough memory for the post-filter")
+
+
+def listen(frames: Frames, microphones: Floats, linear: Floats, rehearsal: float) -> tuple[Floats, Floats]:
+    """The features and the noise floors of (microphones, samples) audio, each as (frames, microphones, ...)."""
+    length = microphones.shape[1]
+    shape = frames.count(length), frames.microphones
+    features, floors = aligned(*shape, lib.RTSEP_FEATURES, lib.RTSEP_BAND_SLOTS), aligned(*shape, lib.RTSEP_BAND_SLOTS)
+    rehearsed = min(round(rehearsal * frames.rate), length) // frames.hop
+    audio = floats(microphones), floats(linear), length
+    cut = ffi.new("rtsep_post_frames *", frames.fields)
+    _check_memory(lib.rtsep_post_listen(cut, *audio, shape[0], rehearsed, floats(features), floats(floors)))
+    return features, floors
+
+
+@dataclass(frozen=True)
+class Decisions:
+    """What the network makes of a stretch of a recording."""
+
+    frames: Frames
+    bands: Floats  # (frames, microphones, gains and then tone, band slots)
+    speaking: Floats  # (frames, microphones) probabilities
+
+    @classmethod
+    def about(cls, microphones: Floats, linear: Floats, rate: int) -> "Decisions":
+        """Both are contiguous (microphones, samples)."""
+        frames = Frames(FILES, rate, len(microphones))
+        features, floors = listen(frames, microphones, linear, REHEARSAL)
+        shape = floors.shape[:2]
+        bands, speaking = aligned(*shape, 2 * FILES.knots + 1, lib.RTSEP_BAND_SLOTS), aligned(*shape)
+        arrays = map(floats, (features, floors, bands, speaking))
+        cut = ffi.new("rtsep_post_frames *", frames.fields)
+        _check_memory(lib.rtsep_post_decide(cut, network(FILES).struct, len(features), *arrays))
+        return cls(frames, bands, speaking)
+
+    @property
+    def times(self) -> Doubles:
+        """The seconds at the middle of each frame."""
+        return np.arange(len(self.speaking)) * self.frames.hop / self.frames.rate
+
+    def render(self, track: int, microphones: Floats, linear: Floats, out: Floats, seed: int) -> None:
+        """Filters one track's (signals, samples). `seed` draws the room tone, which the first signal gets."""
+        pointers = [list(map(floats, parts)) for parts in zip(microphones, linear, out, strict=True)]
+        signals = ffi.new("rtsep_post_signal[]", pointers), len(out), out.shape[1]
+        cut = ffi.new("rtsep_post_frames *", self.frames.fields)
+        seed = (seed + (track << 27)) % 2**32
+        _check_memory(lib.rtsep_post_render(cut, floats(self.bands), FILES.knots, track, *signals, seed))
+
+
+def stream_stage(rate: int, microphones: int, signals: int, latency: int, settings: Settings) -> Any:
+    """A new rtsep_post. With --linear, and for the ADF methods, it only listens."""
+    frames, linear = Frames(STREAMS, rate, microphones), settings.linear or settings.method != "iva"
+    fields = [frames.fields, network(STREAMS).struct[0], signals, latency, linear, settings.remainder]
+    return owned(lib.rtsep_post_create(ffi.new("rtsep_post_config *", fields)), lib.rtsep_post_destroy)
