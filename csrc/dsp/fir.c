@@ -101,27 +101,30 @@ static void run_tail(fir_matrix *fir, const fir_bank *bank, const float *spectra
     }
 }
 
-void fir_advance(fir_matrix *fir, const fir_bank *next)
+void fir_listen(fir_matrix *fir)
 {
     const int partition = fir->partition;
-    const size_t spectrum = 2 * fir->fft.stride;
+    fir->newest = (fir->newest ? fir->newest : fir->tail_partitions) - 1;
+    for (const fir_signal *signal = fir->signal; signal < fir->signal + fir->signals; signal++)
+        for (int j = 0; j < 2; j++) {
+            float *recent = signal->recent + 2 * j * partition;
+            fft_forward(&fir->fft, recent, signal->spectra + (size_t)(2 * fir->newest + j) * 2 * fir->fft.stride);
+            memcpy(recent, recent + partition, partition * sizeof(float));
+        }
+}
+
+void fir_advance(fir_matrix *fir, const fir_bank *next)
+{
     if (fir_fading(fir))
-        fir->faded += partition;
+        fir->faded += fir->partition;
     else
         fir->previous = NULL;
     if (next)
         fir->previous = fir->current, fir->current = next, fir->faded = 0;
-
-    fir->newest = (fir->newest ? fir->newest : fir->tail_partitions) - 1;
-    for (int s = 0; s < fir->signals; s++) {
-        fir_signal *signal = &fir->signal[s];
-        for (int j = 0; j < 2; j++) {
-            float *recent = signal->recent + 2 * j * partition;
-            fft_forward(&fir->fft, recent, signal->spectra + (2 * fir->newest + j) * spectrum);
-            memcpy(recent, recent + partition, partition * sizeof(float));
-        }
+    fir_listen(fir);
+    for (const fir_signal *signal = fir->signal; signal < fir->signal + fir->signals; signal++) {
         run_tail(fir, fir->current, signal->spectra, signal->tail);
         if (fir->previous)
-            run_tail(fir, fir->previous, signal->spectra, signal->tail + 2 * partition);
+            run_tail(fir, fir->previous, signal->spectra, signal->tail + 2 * fir->partition);
     }
 }

@@ -50,6 +50,8 @@ static inline float *fir_input(const fir_matrix *fir, int signal, int input)
 void fir_run(const fir_matrix *fir, int signal, int offset, float out[2][HOP]);
 /* Ends a full partition. `next`, unless NULL, starts to fade in; it must be NULL while fir_fading is true. */
 void fir_advance(fir_matrix *fir, const fir_bank *next);
+/* Ends a full partition whose output is not needed. Running can resume with the next fir_advance. */
+void fir_listen(fir_matrix *fir);
 
 /* True if the fade goes on past the partition being filled. */
 static inline bool fir_fading(const fir_matrix *fir)

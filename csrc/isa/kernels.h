@@ -53,10 +53,14 @@ typedef struct kernel_table {
 
     /* out[t] += sum of h[k] x[t + k], for t < HOP and k < taps, a multiple of MAX_LANES. */
     void (*correlate)(float *out, const float *x, const float *h, int taps);
+    /* out[k][t] += sum over j of y[j] h[k][j][t], for t < HOP and k, j < count. Rows of h are 2 HOP apart. */
+    void (*scatter)(float *out, const float *h, const float *y, int count);
     /* Sum of a[k] b[k]; count is a multiple of MAX_LANES. */
     float (*dot)(const float *a, const float *b, int count);
     /* out = a b, or out += a b, for any count. */
     void (*window)(float *out, const float *a, const float *b, ptrdiff_t count, bool add);
+    /* out = 10 log10 |spectrum|^2, to within 0.15. */
+    void (*decibels)(float *out, const float *spectrum, int stride);
     /* out = a b, for spectra. */
     void (*multiply)(float *out, const float *a, const float *b, int stride);
     /* out[i] += sum over p < count and j of h[p][i][j] x[p][j], for spectra. */
@@ -70,10 +74,6 @@ typedef struct kernel_table {
     bool (*adf_limit)(float *a, float *b, float limit, int stride);
     /* out = 1 / (1 - share a b), with the product's real part held to the limit. */
     void (*adf_uncolour)(float *out, const float *a, const float *b, float share, float limit, int stride);
-
-    /* The post-filter's two gains for each band, from the powers [wanted, rest][MAX_BANDS] and their echoes. */
-    void (*gate_gains)(const rtsep_gate_model *model, const float *power, const float *echo, float activity,
-                       float other_activity, float gains[2][MAX_BANDS]);
 
     /* out += the sum over partitions from `first` of weights[p] history[p - first]. */
     void (*echo_predict)(const echo_path *path, const float *history, int first, float *out);

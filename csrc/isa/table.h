@@ -4,7 +4,6 @@
 #include "kernels/echo.h"
 #include "kernels/fft.h"
 #include "kernels/filter.h"
-#include "kernels/post.h"
 
 const kernel_table TABLE = {
     .name = NAME,
@@ -13,14 +12,15 @@ const kernel_table TABLE = {
     .fft_forward = real_forward,
     .fft_inverse = real_inverse,
     .correlate = correlate,
+    .scatter = scatter,
     .window = window,
+    .decibels = decibels,
     .multiply = multiply,
     .accumulate = accumulate,
     .adf_filter = adf_filter,
     .adf_adapt = adf_adapt,
     .adf_limit = adf_limit,
     .adf_uncolour = adf_uncolour,
-    .gate_gains = gate_gains,
     .echo_predict = echo_predict,
     .echo_residual = echo_residual,
     .echo_update = echo_update,

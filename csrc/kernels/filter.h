@@ -30,6 +30,17 @@ KERNEL void correlate(float *out, const float *x, const float *h, int taps)
     }
 }
 
+KERNEL void scatter(float *out, const float *h, const float *y, int count)
+{
+    for (int k = 0; k < count; k++, out += HOP, h += count * 2 * HOP)
+        for (int t = 0; t < HOP; t += LANES) {
+            vec sum = load(out + t);
+            for (int j = 0; j < count; j++)
+                sum += y[j] * load(h + j * 2 * HOP + t);
+            store(out + t, sum);
+        }
+}
+
 KERNEL float dot(const float *a, const float *b, int count)
 {
     vec sum = {0};
@@ -45,6 +56,12 @@ KERNEL void window(float *restrict out, const float *a, const float *b, ptrdiff_
         store(out + k, add ? load(out + k) + load(a + k) * load(b + k) : load(a + k) * load(b + k));
     for (; k < count; k++)
         out[k] = (add ? out[k] : 0) + a[k] * b[k];
+}
+
+KERNEL void decibels(float *out, const float *spectrum, int stride)
+{
+    for (int f = 0; f < stride; f += LANES)
+        store(out + f, 4.3429448f * rough_log(cpower(cload(spectrum + f, stride)) + 1e-30f));
 }
 
 KERNEL void multiply(float *out, const float *a, const float *b, int stride)

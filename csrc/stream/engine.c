@@ -1,196 +1,202 @@
-/* The streaming engine: everything between an input sample and an output sample.
+/* The streaming engine: everything between an input sample and an output sample. docs/streams.md describes it.
  *
- * The audio passes through four FIR filters and, in a guided engine, the post-filter. The filters come from the ADF
- * learner, which runs here, or through the mailbox. All decisions fall on fixed hops, so the size of the caller's
- * blocks cannot change a sample.
+ * Each microphone's recent past lies in a line, where the linear stages work on it in place, each as far behind as it
+ * must be. All decisions fall on fixed hops, so the size of the caller's blocks cannot change a sample.
  */
-#include <string.h>
-
-#include "adf/adf.h"
 #include "dsp/denormals.h"
 #include "dsp/input.h"
 #include "dsp/offset.h"
-#include "dsp/ring.h"
-#include "stream/gate.h"
-#include "stream/mailbox.h"
-
-typedef struct {
-    adf_learner learner;
-    fir_bank banks[2];
-    _Atomic bool restart;
-} adf_source;
-
-typedef struct {
-    filter_mailbox mailbox;
-    const filter_update *update;
-    stream_gate gate;
-    rtsep_ring feed;
-    float *frame; /* of the feed */
-} guided_source;
+#include "stream/linear_stage.h"
+#include "stream/pair_matrix.h"
 
 struct rtsep_engine {
     memory_pool pool;
     rtsep_engine_config config;
-    uint64_t position; /* frames so far */
+    rtsep_post *post;
+    pair_matrix *matrix;   /* with two microphones */
+    linear_stage *stage;   /* except for ADF */
+    uint64_t position;     /* frames so far */
+    int delay;             /* of the linear stages together */
+    size_t line;           /* the length of each line, a power of two */
+    float *lines;          /* [signal][microphone] */
+    float *heard, *linear; /* [HOP][signal][microphone]: the post-filter's inputs */
+    float *unbiased;       /* [microphone][partition]: what the offsets are found from */
+    offset_tracker offsets[MOST];
     _Atomic uint64_t glitches;
-    offset_tracker offsets[2];
-    fir_matrix fir;
-    adf_source *adf; /* one of these two */
-    guided_source *guided;
+    _Atomic bool restart;
 };
 
-static rtsep_engine *start_creating(memory_pool *pool, const rtsep_engine_config *config, int taps)
+rtsep_engine *rtsep_engine_create(const rtsep_engine_config *config, const rtsep_adf_config *adf, rtsep_post *post)
 {
-    rtsep_engine *engine = pool_take(pool, 1, sizeof *engine);
-    if (engine) {
-        engine->config = *config;
-        fir_init(&engine->fir, pool, config->signals, taps, config->partition, config->fade);
-    }
-    return engine;
-}
-
-/* Until something has been learned, the microphones pass through. */
-static rtsep_engine *finish_creating(memory_pool pool, rtsep_engine *engine, fir_bank *first, int delay)
-{
-    if (!engine || !pool_hand_over(pool, &engine->pool))
+    const size_t width = (size_t)config->signals * config->microphones;
+    memory_pool pool = {0};
+    rtsep_engine *engine = pool_take(&pool, 1, sizeof *engine);
+    if (!engine)
         return NULL;
-    fir_bank_set_delay(first, &engine->fir, delay);
-    engine->fir.current = first;
-    return engine;
-}
-
-rtsep_engine *rtsep_engine_create_adf(const rtsep_engine_config *config, const rtsep_adf_config *adf)
-{
-    memory_pool pool = {0};
-    rtsep_engine *engine = start_creating(&pool, config, adf_design_taps(adf));
-    adf_source *source = pool_take(&pool, 1, sizeof *source);
-    if (source) {
-        engine->adf = source;
-        adf_init(&source->learner, &pool, adf);
-        for (int k = 0; k < 2; k++)
-            fir_bank_init(&source->banks[k], &pool, &engine->fir);
-    }
-    return finish_creating(pool, engine, source ? source->banks : NULL, config->latency);
-}
-
-rtsep_engine *rtsep_engine_create_guided(const rtsep_engine_config *config, const rtsep_gate_config *gate, int taps,
-                                         int backlog)
-{
-    const int delay = config->latency - gate->reach;
-    memory_pool pool = {0};
-    rtsep_engine *engine = start_creating(&pool, config, taps);
-    guided_source *source = pool_take(&pool, 1, sizeof *source);
-    filter_update *first = NULL;
-    if (source) {
-        const size_t width = 2 * config->partition + sizeof source->gate.measured / sizeof(float);
-        engine->guided = source;
-        source->update = first = mailbox_init(&source->mailbox, &pool, &engine->fir, taps);
-        gate_init(&source->gate, &pool, gate, config->signals, delay, config->partition / 2);
-        ring_init(&source->feed, &pool, width, backlog / config->partition);
-        source->frame = pool_floats(&pool, width);
-    }
-    return finish_creating(pool, engine, first ? &first->bank : NULL, delay);
+    engine->config = *config, engine->post = post;
+    for (engine->line = HOP; engine->line < (size_t)config->longest_wait + HOP;)
+        engine->line *= 2;
+    engine->lines = pool_floats(&pool, width * engine->line);
+    engine->heard = pool_floats(&pool, width * HOP);
+    engine->linear = pool_floats(&pool, width * HOP);
+    engine->unbiased = pool_floats(&pool, config->microphones * config->pair.partition);
+    if (config->microphones == 2 && (engine->matrix = pool_take(&pool, 1, sizeof *engine->matrix)))
+        matrix_init(engine->matrix, &pool, config, adf);
+    if (adf)
+        rtsep_post_set_delay(post, engine->delay = config->pair.delay);
+    else if ((engine->stage = pool_take(&pool, 1, sizeof *engine->stage)))
+        stage_init(engine->stage, &pool, config);
+    return pool_hand_over(pool, &engine->pool) ? engine : NULL;
 }
 
 void rtsep_engine_destroy(rtsep_engine *engine) { pool_release(engine->pool); }
 
-uint64_t rtsep_engine_glitches(const rtsep_engine *engine) { return engine->glitches; }
-
-void rtsep_engine_read_adf(const rtsep_engine *engine, float *filters, double *gamma, double *mu)
+/* Where a microphone's sample lies that is `t` after the position. */
+static float *in_line(const rtsep_engine *engine, int signal, int k, int t)
 {
-    adf_read(&engine->adf->learner, filters, gamma, mu);
+    const size_t line = signal * engine->config.microphones + k;
+    return engine->lines + line * engine->line + ((engine->position + t) & (engine->line - 1));
 }
 
-void rtsep_engine_restart_adf(rtsep_engine *engine) { engine->adf->restart = true; }
-
-rtsep_ring *rtsep_engine_feed(rtsep_engine *engine) { return &engine->guided->feed; }
-
-bool rtsep_engine_send(rtsep_engine *engine, const float *filters, const rtsep_gate_model *gate, uint64_t due)
+static void write_line(const rtsep_engine *engine, int signal, int k, int behind, const float *samples, int count)
 {
-    const uint64_t mode = flush_denormals();
-    const bool sent = mailbox_send(&engine->guided->mailbox, &engine->fir, filters, gate, due);
-    set_float_mode(mode);
-    return sent;
+    for (int t = 0; t < count; t++)
+        *in_line(engine, signal, k, t - behind) = samples[t];
 }
 
-uint64_t rtsep_engine_late(const rtsep_engine *engine) { return engine->guided ? engine->guided->mailbox.late : 0; }
-
-/* What follows a full hop. These two return the filters to fade in, if a partition has ended and there are any. */
-static const fir_bank *advance_adf(rtsep_engine *engine, int hop)
+static void read_line(const rtsep_engine *engine, int signal, int k, int behind, float *to, int width, int count)
 {
-    adf_source *adf = engine->adf;
-    fir_matrix *fir = &engine->fir;
-    adf_learn(&adf->learner, (const float *[]){fir_input(fir, 0, 0) + hop, fir_input(fir, 0, 1) + hop});
-    if (hop + HOP < fir->partition || engine->position % engine->config.refresh)
-        return NULL;
-    if (atomic_exchange(&adf->restart, false))
-        adf_restart(&adf->learner);
-    fir_bank *next = &adf->banks[fir->current == adf->banks];
-    adf_design(&adf->learner, next, fir, engine->config.latency);
-    return next;
+    for (int t = 0; t < count; t++)
+        to[t * width] = *in_line(engine, signal, k, t - behind);
 }
 
-static const fir_bank *advance_guided(rtsep_engine *engine, int hop)
+static void take_microphones(rtsep_engine *engine, int signal, const float *in, int count, float samples[][HOP])
 {
-    guided_source *guided = engine->guided;
-    const int partition = engine->config.partition;
-    if ((hop + HOP) % guided->gate.design.step == 0)
-        gate_advance(&guided->gate, guided->update->gated ? guided->update->gate : NULL);
-    if (hop + HOP < partition)
-        return NULL;
-    for (int i = 0; i < 2; i++)
-        memcpy(guided->frame + i * partition, fir_input(&engine->fir, 0, i), partition * sizeof(float));
-    memcpy(guided->frame + 2 * partition, guided->gate.measured, sizeof guided->gate.measured);
-    ring_write(&guided->feed, guided->frame, 1);
-
-    const filter_update *update = fir_fading(&engine->fir) ? NULL : mailbox_take(&guided->mailbox, engine->position);
-    if (!update)
-        return NULL;
-    guided->update = update;
-    return &update->bank;
-}
-
-/* `count` frames, all within one hop. */
-static void process_within_hop(rtsep_engine *engine, const float *in, float *out, int count)
-{
-    fir_matrix *fir = &engine->fir;
-    const int width = 2 * fir->signals, offset = (int)(engine->position & (fir->partition - 1)),
-              hop = offset / HOP * HOP;
-    for (int signal = 0; signal < fir->signals; signal++, in += 2, out += 2) {
-        for (int i = 0; i < 2; i++) {
-            const float level = signal ? 0 : engine->offsets[i].offset;
-            const int glitches = take_input(fir_input(fir, signal, i) + offset, in + i, width, count, level);
-            if (glitches && !signal)
-                engine->glitches += glitches;
-        }
-        float separated[2][HOP];
-        fir_run(fir, signal, hop, separated);
-        for (int i = 0; i < 2; i++) {
-            if (engine->guided)
-                gate_run(&engine->guided->gate, signal, i, hop % (fir->partition / 2), fir_input(fir, signal, i) + hop,
-                         separated[i]);
-            for (int t = 0; t < count; t++)
-                out[t * width + i] = separated[i][offset - hop + t];
-        }
+    const int microphones = engine->config.microphones, width = engine->config.signals * microphones;
+    const int partition = engine->config.pair.partition;
+    for (int k = 0, column = signal * microphones; k < microphones; k++, column++) {
+        const int glitches = take_input(samples[k], in + column, width, count, signal ? 0 : engine->offsets[k].offset);
+        write_line(engine, signal, k, 0, samples[k], count);
+        read_line(engine, signal, k, 0, engine->heard + column, width, count);
+        if (signal)
+            continue;
+        if (glitches)
+            engine->glitches += glitches;
+        memcpy(engine->unbiased + k * partition + engine->position % partition, samples[k], count * sizeof(float));
+        if (engine->stage)
+            memcpy(onsets_input(&engine->stage->onsets, k) + engine->position % engine->stage->filter.block, samples[k],
+                   count * sizeof(float));
     }
-    engine->position += count;
-    if (engine->position % HOP)
-        return;
-    const fir_bank *next = engine->adf ? advance_adf(engine, hop) : advance_guided(engine, hop);
-    if (hop + HOP < fir->partition)
-        return;
-    for (int i = 0; i < 2; i++)
-        offset_follow(&engine->offsets[i], fir_input(fir, 0, i), fir->partition);
-    fir_advance(fir, next);
+}
+
+/* One signal's `count` frames, all within one hop, as far as the post-filter's inputs. */
+static void separate(rtsep_engine *engine, int signal, const float *in, int count)
+{
+    const int microphones = engine->config.microphones, width = engine->config.signals * microphones;
+    float samples[MOST][HOP];
+    take_microphones(engine, signal, in, count, samples);
+    if (engine->matrix) {
+        matrix_run(engine->matrix, signal, engine->position, count, samples);
+        for (int k = 0; k < 2 && engine->matrix->running; k++)
+            write_line(engine, signal, k, engine->matrix->delay, samples[k], count);
+    }
+    if (engine->stage) {
+        linear_stage *stage = engine->stage;
+        for (int k = 0; k < microphones; k++)
+            read_line(engine, signal, k, stage->waits[k], samples[k], 1, count);
+        cross_run(&stage->filter, signal, (int)(engine->position % stage->filter.block), count, samples);
+        for (int k = 0; k < microphones; k++)
+            write_line(engine, signal, k, stage->waits[k], samples[k], count);
+    }
+    for (int k = 0; k < microphones; k++)
+        read_line(engine, signal, k, engine->delay, engine->linear + signal * microphones + k, width, count);
+}
+
+/* The matrix serves only microphones that stand side by side, and the cross filters then come after it. */
+static void arrange_stages(rtsep_engine *engine)
+{
+    linear_stage *stage = engine->stage;
+    if (engine->matrix) {
+        matrix_want(engine->matrix, seats_compact(&stage->seats));
+        stage->tracker.behind_matrix = engine->matrix->running;
+        stage->least_wait = engine->matrix->running ? engine->matrix->delay : 0;
+    }
+    int delay = stage->least_wait;
+    for (int k = 0; k < engine->config.microphones; k++)
+        delay = stage->waits[k] > delay ? stage->waits[k] : delay;
+    if (delay != engine->delay)
+        rtsep_post_set_delay(engine->post, engine->delay = delay);
+}
+
+static void end_hop(rtsep_engine *engine)
+{
+    const int partition = engine->config.pair.partition;
+    for (int k = 0; k < engine->config.microphones && engine->position % partition == 0; k++)
+        offset_follow(&engine->offsets[k], engine->unbiased + k * partition, partition);
+    if (engine->restart && atomic_exchange(&engine->restart, false)) {
+        if (engine->stage)
+            seats_init(&engine->stage->seats, engine->config.microphones, engine->config.rate);
+        else
+            engine->matrix->restarting = true;
+    }
+    if (engine->matrix)
+        matrix_advance(engine->matrix, engine->position);
+    if (engine->stage) {
+        stage_advance(engine->stage, engine->position);
+        arrange_stages(engine);
+    }
 }
 
 void rtsep_engine_process(rtsep_engine *engine, const float *in, float *out, size_t frames)
 {
     const uint64_t mode = flush_denormals();
-    const size_t width = 2 * engine->config.signals;
+    const size_t width = (size_t)engine->config.signals * engine->config.microphones;
     for (size_t done = 0, count; done < frames; done += count) {
         count = left_in_hop(engine->position, frames - done);
-        process_within_hop(engine, in + done * width, out + done * width, (int)count);
+        for (int signal = 0; signal < engine->config.signals; signal++)
+            separate(engine, signal, in + done * width, (int)count);
+        rtsep_post_process(engine->post, engine->heard, engine->linear, out + done * width, count);
+        if ((engine->position += count) % HOP == 0)
+            end_hop(engine);
     }
     set_float_mode(mode);
+}
+
+void rtsep_engine_restart(rtsep_engine *engine) { engine->restart = true; }
+
+rtsep_engine_status rtsep_engine_report(const rtsep_engine *engine)
+{
+    return (rtsep_engine_status){
+        .glitches = engine->glitches,
+        .resets = engine->stage ? engine->stage->tracker.resets : 0,
+        .late_updates = engine->matrix ? engine->matrix->mailbox.late : 0,
+        .wanted_wait = engine->stage ? engine->stage->wanted_wait : 0,
+    };
+}
+
+void rtsep_engine_read_cross(const rtsep_engine *engine, float *filters, int *waits)
+{
+    const int microphones = engine->config.microphones;
+    for (int k = 0; k < microphones; k++) {
+        waits[k] = engine->stage->next_waits[k];
+        for (int j = 0; j < microphones; j++)
+            if (j != k)
+                tracker_read(&engine->stage->tracker, k, j,
+                             filters + (size_t)(k * microphones + j) * engine->config.taps);
+    }
+}
+
+void rtsep_engine_read_adf(const rtsep_engine *engine, float *filters, double *gamma, double *mu)
+{
+    adf_read(engine->matrix->adf, filters, gamma, mu);
+}
+
+rtsep_ring *rtsep_engine_feed(rtsep_engine *engine) { return &engine->matrix->feed; }
+
+bool rtsep_engine_send(rtsep_engine *engine, const float *filters, int spell, uint64_t due)
+{
+    const uint64_t mode = flush_denormals();
+    const bool sent = mailbox_send(&engine->matrix->mailbox, &engine->matrix->fir, filters, spell, due);
+    set_float_mode(mode);
+    return sent;
 }

@@ -1,18 +1,14 @@
 #include "stream/mailbox.h"
 
-#include <string.h>
-
-filter_update *mailbox_init(filter_mailbox *mailbox, memory_pool *pool, const fir_matrix *fir, int taps)
+void mailbox_init(filter_mailbox *mailbox, memory_pool *pool, const fir_matrix *fir, int taps)
 {
-    *mailbox = (filter_mailbox){.sent = 1, .taken = 1, .taps = taps};
+    *mailbox = (filter_mailbox){.taps = taps};
     for (int k = 0; k < MAILBOX_SLOTS; k++)
         fir_bank_init(&mailbox->slot[k].bank, pool, fir);
     fft_init(&mailbox->fft, pool, 2 * fir->partition);
-    return mailbox->slot;
 }
 
-bool mailbox_send(filter_mailbox *mailbox, const fir_matrix *fir, const float *filters, const rtsep_gate_model *gate,
-                  uint64_t due)
+bool mailbox_send(filter_mailbox *mailbox, const fir_matrix *fir, const float *filters, int spell, uint64_t due)
 {
     const uint64_t sent = mailbox->sent;
     if (sent - mailbox->taken >= MAILBOX_SLOTS - MAILBOX_IN_USE)
@@ -22,8 +18,7 @@ bool mailbox_send(filter_mailbox *mailbox, const fir_matrix *fir, const float *f
         fir_bank_set(&update->bank, fir, &mailbox->fft, path / 2, path % 2, filters + path * mailbox->taps,
                      mailbox->taps);
     update->due = due;
-    if ((update->gated = gate != NULL))
-        memcpy(update->gate, gate, sizeof update->gate);
+    update->spell = spell;
     mailbox->sent = sent + 1;
     return true;
 }

@@ -8,8 +8,7 @@
 
 typedef struct {
     fir_bank bank;
-    bool gated;
-    rtsep_gate_model gate[2];
+    int spell;
     uint64_t due;
 } filter_update;
 
@@ -23,11 +22,15 @@ typedef struct {
     rtsep_fft fft; /* the sender's */
 } filter_mailbox;
 
-/* Returns the first update, already taken, for the caller to fill. */
-filter_update *mailbox_init(filter_mailbox *mailbox, memory_pool *pool, const fir_matrix *fir, int taps);
-bool mailbox_send(filter_mailbox *mailbox, const fir_matrix *fir, const float *filters, const rtsep_gate_model *gate,
-                  uint64_t due);
+void mailbox_init(filter_mailbox *mailbox, memory_pool *pool, const fir_matrix *fir, int taps);
+bool mailbox_send(filter_mailbox *mailbox, const fir_matrix *fir, const float *filters, int spell, uint64_t due);
 /* The oldest waiting update, if it is due. */
 const filter_update *mailbox_take(filter_mailbox *mailbox, uint64_t now);
+
+/* The update that was taken last. */
+static inline const filter_update *mailbox_newest(const filter_mailbox *mailbox)
+{
+    return &mailbox->slot[(mailbox->taken - 1) % MAILBOX_SLOTS];
+}
 
 #endif

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from rtsep.core.arrays import Doubles, Floats
-from rtsep.core.native import ffi, floats, lib, owned
+from rtsep.core.native import ffi, floats, lib
 from rtsep.errors import InputError
-from rtsep.separation.stream import Stream, engine_config, whole_partitions
+from rtsep.separation.settings import Settings
+from rtsep.separation.stream import Stream, pair_config, whole_partitions
 
 # All in seconds.
 FILTER = 0.192
@@ -86,18 +87,14 @@ class AdfState:
 
 
 class AdfStream(Stream):
-    def __init__(
-        self, method: str, rate: int, signals: int, latency: int, taps: int | None, options: AdfOptions
-    ) -> None:
-        taps = taps or round(FILTER * rate)
-        adf = ffi.new("rtsep_adf_config *", adf_config(method, rate, taps, options))
+    def __init__(self, rate: int, signals: int, latency: int, settings: Settings, options: AdfOptions) -> None:
+        taps = settings.taps or round(FILTER * rate)
+        adf = ffi.new("rtsep_adf_config *", adf_config(settings.method, rate, taps, options))
         latency = min(latency, taps)
-        config = engine_config(rate, signals, latency, REFRESH, fade=0)
-        super().__init__(owned(lib.rtsep_engine_create_adf(config, adf), lib.rtsep_engine_destroy), taps, latency)
+        pair = pair_config(rate, taps, latency, REFRESH, fade=0)
+        config = ffi.new("rtsep_engine_config *", [rate, 2, signals, taps, latency, pair])
+        super().__init__(config, settings, taps, latency, adf)
         self._lead = adf.lead
-
-    def restart(self) -> None:
-        lib.rtsep_engine_restart_adf(self.engine)
 
     def state(self) -> AdfState:
         filters, gamma, mu = np.empty((2, self.taps), np.float32), ffi.new("double[2]"), ffi.new("double[2]")

@@ -6,29 +6,33 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from rtsep.core.arrays import Floats
-from rtsep.core.native import lib
 from rtsep.core.samples import as_frames
 from rtsep.errors import InputError
-from rtsep.limits import check_rate, check_taps
+from rtsep.limits import check_microphones, check_rate, check_taps
 from rtsep.separation.adf import AdfOptions, AdfState, AdfStream
-from rtsep.separation.iva.streaming import IvaStream
 from rtsep.separation.settings import LATENCY_MS, METHODS, Settings
 from rtsep.separation.stream import Stream
+from rtsep.separation.tracking import TrackedStream
 
 
-def open_stream(rate: int, settings: Settings, signals: int = 1, adf: AdfOptions | None = None) -> Stream:
+def open_stream(
+    rate: int, settings: Settings, signals: int = 1, adf: AdfOptions | None = None, microphones: int = 2
+) -> Stream:
+    check_microphones(microphones)
     rate = check_rate(rate)
     check_taps(settings.taps, rate)
     latency = int(settings.latency_ms * rate / 1000)
     if settings.method != "iva":
-        return AdfStream(settings.method, rate, signals, latency, settings.taps, adf or AdfOptions())
+        if microphones != 2:
+            raise InputError(f"{settings.method} takes two microphones, not {microphones}; use the default method")
+        return AdfStream(rate, signals, latency, settings, adf or AdfOptions())
     if adf:
         raise InputError("the ADF options need one of the ADF methods")
-    return IvaStream(rate, signals, latency, settings.taps, settings.linear)
+    return TrackedStream(rate, microphones, signals, latency, settings)
 
 
 class Separator:
-    """Separates two talkers as their audio arrives. Output k is the talker on microphone k's side.
+    """Separates talkers as their audio arrives. Output k is the talker on microphone k's side.
 
     The sizes of the blocks never change the result. Until something has been learned, the microphones pass through.
 
@@ -36,10 +40,12 @@ class Separator:
         rate: samples a second.
         method: "iva", "vss-adf", "adf" or "block-adf".
         taps: the filters' length; by default it follows the rate.
+        microphones: 2 to 8, each with a track. The ADF methods take two.
         linear: leave out the post-filter, which only "iva" has.
-        latency_ms: how far the output may lag. More lets the filters look further ahead.
-        carried: how many more two-channel signals go through the same filters without steering them.
-            Blocks are then (frames, 1 + carried, 2), with the microphones first.
+        reduction: lower the bleed by this many dB at most.
+        latency_ms: how far the output may lag. More lets the filters wait for a late microphone.
+        carried: how many more signals go through the same filters without steering them.
+            Blocks are then (frames, 1 + carried, microphones), with the microphones first.
         adf: changes to an ADF method.
 
     Example:
@@ -54,18 +60,21 @@ class Separator:
         method: str = METHODS[0],
         taps: int | None = None,
         *,
+        microphones: int = 2,
         linear: bool = False,
+        reduction: float | None = None,
         latency_ms: float = LATENCY_MS,
         carried: int = 0,
         adf: AdfOptions | None = None,
     ) -> None:
         if carried < 0:
             raise InputError(f"cannot carry {carried} signals")
-        self._stream = open_stream(rate, Settings(method, True, taps, linear, latency_ms), 1 + carried, adf)
-        self._shape = (1 + carried, 2) if carried else (2,)
+        settings = Settings(method, True, taps, linear, latency_ms, reduction=reduction)
+        self._stream = open_stream(rate, settings, 1 + carried, adf, microphones)
+        self._shape = (1 + carried, microphones) if carried else (microphones,)
 
     def process(self, block: ArrayLike) -> NDArray[Any]:
-        """Takes (frames, 2) floats, any number of frames, and returns as many, `latency` frames late."""
+        """Takes (frames, microphones) floats, any number of frames, and returns as many, `latency` frames late."""
         frames = as_frames(block, self._shape, "a block")
         out = np.empty(frames.shape, np.float32)
         self._stream.run(np.ascontiguousarray(frames, np.float32), out)
@@ -77,13 +86,28 @@ class Separator:
         return self._stream.latency
 
     @property
+    def wanted_latency(self) -> int:
+        """In frames. More than `latency` if a microphone is so late that more would help."""
+        return self._stream.wanted_latency
+
+    @property
+    def speaking(self) -> list[float]:
+        """For each track, the probability that its talker is speaking now."""
+        return self._stream.speaking()
+
+    @property
+    def resets(self) -> int:
+        """How many times a microphone's filters diverged and were cleared."""
+        return self._stream.resets
+
+    @property
     def taps(self) -> int:
         return self._stream.taps
 
     @property
     def glitches(self) -> int:
         """How many input samples were NaN or infinite. Each was taken as silence."""
-        return int(lib.rtsep_engine_glitches(self._stream.engine))
+        return self._stream.glitches
 
     @property
     def filters(self) -> Floats:

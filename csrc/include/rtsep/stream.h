@@ -29,43 +29,49 @@ typedef struct {
 
 typedef struct rtsep_engine rtsep_engine;
 
+/* The four FIR filters that serve the ADF methods, and two microphones that stand side by side. */
 typedef struct {
-    int signals;   /* two-channel signals in a frame: the microphones, then any that are only carried */
-    int latency;   /* samples by which the output lags */
+    int taps;      /* unless the ADF learner writes them */
+    int delay;     /* the taps that reach into the future: at most the longest wait */
     int partition; /* the internal hop: a power of two, from 64 */
     int refresh;   /* samples between new filters, a multiple of the partition */
     int fade;      /* samples over which new filters fade in, a multiple of the partition */
+} rtsep_pair_config;
+
+typedef struct {
+    int rate, microphones;
+    int signals;      /* in a frame: the microphones, then any that are only carried */
+    int taps;         /* of each cross filter */
+    int longest_wait; /* the samples of the post-filter's latency that the linear stages may take */
+    rtsep_pair_config pair;
 } rtsep_engine_config;
 
-/* What the learner has measured for one output. The arrays are by band. */
 typedef struct {
-    float explained[32],
-        noise[32]; /* the most of `rest` that can pass for bleed, and the floor above which speech starts */
-    float bleed[32], loss[32], tone[32], rest_noise[32]; /* as in rtsep_post_model */
-    float threshold;
-} rtsep_gate_model;
+    uint64_t glitches;     /* input samples that were NaN, infinite or absurdly large, and were taken as silence */
+    uint64_t resets;       /* times that a microphone's cross filters diverged and were cleared */
+    uint64_t late_updates; /* sets of a pair's filters that were sent too late */
+    int wanted_wait;       /* the longest wait that would serve every late microphone */
+} rtsep_engine_status;
 
-/* An engine that learns by ADF, inside rtsep_engine_process. */
-rtsep_engine *rtsep_engine_create_adf(const rtsep_engine_config *config, const rtsep_adf_config *adf);
-/* An engine that is sent its filters by a learner, which may be on another thread and `backlog` frames behind. */
-rtsep_engine *rtsep_engine_create_guided(const rtsep_engine_config *config, const rtsep_gate_config *gate, int taps,
-                                         int backlog);
+/* `adf` is NULL for the default method; with it there must be two microphones. `post` is the engine's last stage, and
+ * must outlive it. */
+rtsep_engine *rtsep_engine_create(const rtsep_engine_config *config, const rtsep_adf_config *adf, rtsep_post *post);
 void rtsep_engine_destroy(rtsep_engine *engine);
-/* `in` and `out` are [frames][signals][2], and may be the same memory. */
+/* `in` and `out` are [frames][signals][microphones], and may be the same memory. */
 void rtsep_engine_process(rtsep_engine *engine, const float *in, float *out, size_t frames);
-/* Input samples that were NaN, infinite or absurdly large, and were taken as silence. Any thread may ask. */
-uint64_t rtsep_engine_glitches(const rtsep_engine *engine);
+/* Any thread may call these two. */
+rtsep_engine_status rtsep_engine_report(const rtsep_engine *engine);
+void rtsep_engine_restart(rtsep_engine *engine);
 
 /* ADF engines. filters is [2][taps], g12 and then g21; gamma and mu are [2] in the same order. */
 void rtsep_engine_read_adf(const rtsep_engine *engine, float *filters, double *gamma, double *mu);
-/* Has an ADF engine start learning again at its next refresh. Any thread may ask. */
-void rtsep_engine_restart_adf(rtsep_engine *engine);
+/* The default method, on the thread that processes. Writes the cross filters off the diagonal of
+ * [microphone][talker][taps], and the samples by which each microphone waits before them. */
+void rtsep_engine_read_cross(const rtsep_engine *engine, float *filters, int *waits);
 
-/* Guided engines, on the learner's thread. A frame of the ring is one partition: [2][partition] microphone samples,
- * then the band powers [output][wanted, rest][32]. */
+/* The default method with two microphones, on the thread of a pair's learner. A frame of the ring is [2][partition]
+ * samples and then the spell: 0 while no filters are wanted, and a new number each time that they come to be. */
 rtsep_ring *rtsep_engine_feed(rtsep_engine *engine);
-/* Sends [output][input][taps] filters that fade in at frame `due`, or as soon after as they arrive. `gate` is one model
- * for each output, or NULL for no post-filter. False if earlier ones are still waiting. */
-bool rtsep_engine_send(rtsep_engine *engine, const float *filters, const rtsep_gate_model *gate, uint64_t due);
-/* How many sets of filters took effect late. Any thread may ask. */
-uint64_t rtsep_engine_late(const rtsep_engine *engine);
+/* Sends [output][input][taps] filters that fade in at frame `due`, or as soon after as they arrive, if their spell
+ * still lasts. False if earlier ones are still waiting. */
+bool rtsep_engine_send(rtsep_engine *engine, const float *filters, int spell, uint64_t due);

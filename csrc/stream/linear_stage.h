@@ -1,0 +1,26 @@
+/* The cross filters, and all that steers them. It works in place on each microphone's recent past.
+ *
+ * A filter can only remove a sound that has reached its talker's own microphone. So where that one is late, the others
+ * wait for it, as far as the latency allows.
+ */
+#ifndef RTSEP_LINEAR_STAGE_H
+#define RTSEP_LINEAR_STAGE_H
+
+#include "stream/tracker.h"
+
+typedef struct {
+    onset_analyser onsets;
+    seating seats;
+    cross_filter filter;
+    cross_tracker tracker;
+    int longest_wait, least_wait;
+    int waits[MOST], next_waits[MOST]; /* samples: in this block, and from the next */
+    _Atomic int wanted_wait;           /* the longest, if there were no limit */
+    int jobs_done;                     /* in this block */
+} linear_stage;
+
+void stage_init(linear_stage *stage, memory_pool *pool, const rtsep_engine_config *config);
+/* Ends the hop before `position`, and does that hop's share of the learning. */
+void stage_advance(linear_stage *stage, uint64_t position);
+
+#endif

@@ -1,0 +1,134 @@
+#include "stream/onsets.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "dsp/window.h"
+
+/* Levels are in dB, and rates are for a block. */
+enum { FRAME = 4 /* blocks */, LOWEST_BIN = 12 /* about 190 Hz */, LAGS = 4 * ONSET_BINS };
+enum { NOISE_SPAN = 90 };              /* blocks in which the noise shows itself at least once */
+static const float AUDIBLE = 12;       /* over the lowest level */
+static const float PEAK_FALL = 0.7f;   /* slower than any room's decay */
+static const float RISE = 6, FALL = 2; /* over three blocks */
+static const float DECAYED = 8;        /* under the peak */
+static const float FEWEST_BINS = 12;   /* from which a delay is read */
+static const float CLEAR = 3.5f;       /* a correlation's peak, over what random phases would add up to */
+
+void onsets_init(onset_analyser *onsets, memory_pool *pool, int microphones, int block)
+{
+    const int size = FRAME * block;
+    *onsets = (onset_analyser){
+        .kernels = selected_kernels(),
+        .microphones = microphones,
+        .block = block,
+        .window = hann_window(pool, size),
+        .spectrum = pool_floats(pool, 2 * rtsep_fft_stride(size)),
+        .cross = pool_floats(pool, 2 * rtsep_fft_stride(LAGS)),
+        .microphone = pool_take(pool, microphones, sizeof(onset_microphone)),
+    };
+    fft_init(&onsets->fft, pool, size);
+    fft_init(&onsets->lag_fft, pool, LAGS);
+    for (int k = 0; k < microphones && !pool->failed; k++)
+        onsets->microphone[k].past = pool_floats(pool, size + block);
+}
+
+void onsets_advance(onset_analyser *onsets)
+{
+    onsets->frames++;
+    for (int k = 0; k < onsets->microphones; k++)
+        memmove(onsets->microphone[k].past, onsets->microphone[k].past + onsets->block,
+                onsets->fft.size * sizeof(float));
+}
+
+/* Age 1 is the frame that is judged, so that the slope at it is known. */
+static float *levels(const onset_analyser *onsets, int k, int age)
+{
+    return onsets->microphone[k].level[(onsets->frames + ONSET_PAST - age) % ONSET_PAST];
+}
+
+static void measure(onset_analyser *onsets, int k)
+{
+    onset_microphone *microphone = &onsets->microphone[k];
+    const rtsep_fft *fft = &onsets->fft;
+    onsets->kernels->window(fft->frame, microphone->past, onsets->window, fft->size, false);
+    fft_forward(fft, fft->frame, onsets->spectrum);
+    float *spectrum = microphone->spectra[onsets->frames % 2], *level = levels(onsets, k, 0);
+    memcpy(spectrum, onsets->spectrum, ONSET_BINS * sizeof(float));
+    memcpy(spectrum + ONSET_BINS, onsets->spectrum + fft->stride, ONSET_BINS * sizeof(float));
+    onsets->kernels->decibels(level, spectrum, ONSET_BINS);
+
+    const bool first = onsets->frames <= FRAME, new_span = first || onsets->frames % NOISE_SPAN == 0;
+    float *lowest = microphone->lowest[onsets->frames / NOISE_SPAN % 2];
+    const float *judged = levels(onsets, k, 1);
+    for (int f = 0; f < ONSET_BINS; f++) {
+        const float smooth = microphone->smooth[f] = first ? level[f] : 0.7f * microphone->smooth[f] + 0.3f * level[f];
+        lowest[f] = new_span || smooth < lowest[f] ? smooth : lowest[f];
+    }
+    if (first)
+        memcpy(microphone->lowest[1], lowest, sizeof microphone->lowest[1]);
+    for (int f = LOWEST_BIN; f < ONSET_BINS; f++)
+        microphone->audible[f] =
+            (judged[f] > microphone->lowest[0][f] + AUDIBLE) | (judged[f] > microphone->lowest[1][f] + AUDIBLE);
+}
+
+void onsets_analyse(onset_analyser *onsets)
+{
+    float now[ONSET_BINS] = {0}, before[ONSET_BINS] = {0};
+    const float share = 1 / (float)onsets->microphones;
+    for (int k = 0; k < onsets->microphones; k++) {
+        measure(onsets, k);
+        const float *judged = levels(onsets, k, 1), *oldest = levels(onsets, k, ONSET_PAST - 1);
+        for (int f = 0; f < ONSET_BINS; f++)
+            now[f] += share * judged[f], before[f] += share * oldest[f];
+    }
+    const bool ready = onsets->frames > ONSET_PAST;
+    for (int f = 0; f < ONSET_BINS; f++) {
+        const float peak = ready ? onsets->peak[f] - PEAK_FALL : now[f];
+        onsets->rising[f] = ready & (now[f] >= peak) & (now[f] > before[f] + RISE);
+        onsets->falling[f] = ready & (now[f] < peak - DECAYED) & (now[f] < before[f] - FALL);
+        onsets->peak[f] = now[f] > peak ? now[f] : peak;
+    }
+}
+
+/* Also writes 1 for each bin that was summed, else 0. */
+static level_sum sum_levels(const onset_analyser *onsets, int a, int b, const float *wanted, float *chosen)
+{
+    const float *audible[] = {onsets->microphone[a].audible, onsets->microphone[b].audible};
+    for (int f = 0; f < ONSET_BINS; f++)
+        chosen[f] = wanted[f] * audible[0][f] * audible[1][f];
+    float sums[2][3];
+    for (int age = 0; age < 3; age++) {
+        sums[0][age] = onsets->kernels->dot(chosen, levels(onsets, a, age), ONSET_BINS);
+        sums[1][age] = onsets->kernels->dot(chosen, levels(onsets, b, age), ONSET_BINS);
+    }
+    const float slope = (sums[0][0] - sums[0][2] + sums[1][0] - sums[1][2]) / (float)(4 * onsets->block);
+    return (level_sum){onsets->kernels->dot(chosen, chosen, ONSET_BINS), sums[0][1] - sums[1][1], slope};
+}
+
+pair_view onsets_view(const onset_analyser *onsets, int first, int second)
+{
+    float chosen[ONSET_BINS], phases[2 * ONSET_BINS];
+    pair_view view = {.decay = sum_levels(onsets, first, second, onsets->falling, chosen)};
+    view.onset = sum_levels(onsets, first, second, onsets->rising, chosen);
+    if (view.onset.bins < FEWEST_BINS)
+        return view;
+
+    const rtsep_fft *fft = &onsets->lag_fft;
+    const int judged = (onsets->frames + 1) % 2;
+    onsets->kernels->spectral->phase_transform((rtsep_shape){.frames = 1, .stride = ONSET_BINS},
+                                               onsets->microphone[second].spectra[judged],
+                                               onsets->microphone[first].spectra[judged], 1e-30f, phases);
+    for (int part = 0; part < 2; part++)
+        onsets->kernels->window(onsets->cross + part * fft->stride, phases + part * ONSET_BINS, chosen, ONSET_BINS,
+                                false);
+    fft_inverse(fft, onsets->cross, fft->frame);
+    int best = 0;
+    float height = 0;
+    for (int lag = 0; lag < LAGS; lag++)
+        if (fabsf(fft->frame[lag]) > height) /* of either sign, for either polarity */
+            height = fabsf(fft->frame[best = lag]);
+    view.clear = height * (LAGS / 2) > CLEAR * sqrtf(view.onset.bins);
+    view.delay = (float)(best < LAGS / 2 ? best : best - LAGS) * (float)onsets->fft.size / LAGS;
+    return view;
+}

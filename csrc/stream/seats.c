@@ -1,0 +1,152 @@
+#include "stream/seats.h"
+
+#include <math.h>
+#include <string.h>
+
+static const float SAME_PLACE = 0.3f; /* ms between the delays of one place's onsets */
+static const float APART = 0.25f;     /* ms between two talkers' delays, at least */
+static const float COMPACT = 0.7f;    /* ms: sound crosses 24 cm, or goes round a head */
+/* These memories count onsets, of which speech has some 20 a second. */
+static const float WEIGHT_KEEP = 0.999f, SHARE_KEEP = 0.85f, DELAY_KEEP = 0.9f;
+static const float FLOOR = 0.5f;                        /* the share at which a place holds the floor */
+static const float FORGOTTEN = 1;                       /* weight */
+static const float LEVEL_BINS = 2000, GAIN_BINS = 8000; /* memories: about 2 and 4 s of speech */
+static const float EQUAL_GAINS = 20;                    /* bins that this first guess is worth */
+/* In dB of nearness. */
+static const float HINT = 0.4f; /* for being the louder, or the earlier, as the microphones stand */
+static const float ORDER = 2;   /* for being earlier than a place that it takes turns with, which no lag can fake */
+static const float NEAR = 1;    /* from which a sound is surely on one side */
+static const float RIVAL = 3;   /* by which a place may be less near than a talker's seat, and still replace it */
+static const float PRESENCE_KEEP = 0.95f; /* over a block */
+
+void seats_init(seating *seats, int microphones, int rate)
+{
+    memset(seats, 0, sizeof *seats);
+    seats->microphones = microphones;
+    seats->millisecond = (float)rate / 1000;
+}
+
+static float within_one(float value) { return fmaxf(-1, fminf(value, 1)); }
+
+static void add_levels(float *mean, float *bins, level_sum sum, float delay, float unseen, float memory)
+{
+    if (sum.bins > 0)
+        *mean += (sum.level - sum.slope * delay - sum.bins * *mean) / (*bins + sum.bins + unseen);
+    *bins = fminf(*bins + sum.bins, memory);
+}
+
+static bool established(const place *where) { return where->found && where->weight > FORGOTTEN; }
+
+/* The place with this delay. A new one takes the room of the least heard. */
+static int place_at(microphone_pair *pair, float delay, float tolerance)
+{
+    int best = -1, weakest = 0;
+    for (int n = 0; n < PLACES; n++) {
+        const place *where = &pair->places[n];
+        if (fabsf(where->delay - delay) < tolerance && where->weight > (best < 0 ? 0 : pair->places[best].weight))
+            best = n;
+        if (where->weight + where->share < pair->places[weakest].weight + pair->places[weakest].share)
+            weakest = n;
+    }
+    if (best < 0)
+        pair->places[best = weakest] = (place){.delay = delay};
+    return best;
+}
+
+static float nearness_of(const microphone_pair *pair, const place *where, float millisecond)
+{
+    float order = 0;
+    for (const place *other = pair->places; other < pair->places + PLACES; other++)
+        if (established(other) && where->found && other->heard > where->found && where->heard > other->found &&
+            fabsf(where->delay - other->delay) > APART * millisecond)
+            order += where->delay > other->delay ? 1 : -1;
+    return where->level - pair->gain + ORDER * within_one(order) +
+           HINT * (within_one(where->level) + within_one(where->delay / millisecond));
+}
+
+static void hear(microphone_pair *pair, const pair_view *view, uint64_t frame, float millisecond)
+{
+    place *where = &pair->places[pair->present = place_at(pair, view->delay, SAME_PLACE * millisecond)];
+    for (int n = 0; n < PLACES; n++)
+        pair->places[n].weight *= WEIGHT_KEEP, pair->places[n].share *= SHARE_KEEP;
+    where->weight += 1, where->share += 1 - SHARE_KEEP;
+    where->delay += fmaxf(1 - DELAY_KEEP, 1 / where->weight) * (view->delay - where->delay);
+    add_levels(&where->level, &where->bins, view->onset, where->delay, 0, LEVEL_BINS);
+    if (where->share > FLOOR) {
+        where->heard = frame;
+        where->found = where->found ? where->found : frame;
+    }
+    pair->nearness = nearness_of(pair, where, millisecond);
+}
+
+/* 1 if `talker` is the first microphone of their pair with `other`, else -1. */
+static float side(int talker, int other) { return talker < other ? 1 : -1; }
+
+static microphone_pair *pair_of(seating *seats, int a, int b) { return &seats->pairs[a < b ? a : b][a < b ? b : a]; }
+
+/* The present sound is this talker's. A voice with no microphone of its own must not take their seat. */
+static void take_seat(seating *seats, int talker, uint64_t frame)
+{
+    for (int k = 0; k < seats->microphones; k++) {
+        const microphone_pair *pair = pair_of(seats, talker, k);
+        const place *where = &pair->places[pair->present];
+        bleed_path *path = &seats->paths[k][talker];
+        const float sign = side(talker, k), nearness = sign * pair->nearness;
+        const bool same = fabsf(sign * where->delay - path->delay) < SAME_PLACE * seats->millisecond;
+        if (k != talker && where->heard == frame && (!path->known || same || nearness > path->nearness - RIVAL))
+            *path = (bleed_path){true, sign * where->delay, -sign * where->level, nearness};
+    }
+}
+
+/* A seat that turns out to be the other talker's is given up. */
+static void leave_seats(seating *seats, int talker, uint64_t frame)
+{
+    for (int k = 0; k < seats->microphones; k++) {
+        const microphone_pair *pair = pair_of(seats, talker, k);
+        const place *where = &pair->places[pair->present];
+        bleed_path *back = &seats->paths[talker][k];
+        if (k != talker && where->heard == frame &&
+            fabsf(side(k, talker) * where->delay - back->delay) < APART * seats->millisecond &&
+            back->nearness < side(talker, k) * pair->nearness)
+            back->known = false;
+    }
+}
+
+void seats_follow(seating *seats, const onset_analyser *onsets)
+{
+    const int microphones = seats->microphones;
+    bool begun = false;
+    for (int a = 0; a < microphones; a++)
+        for (int b = a + 1; b < microphones; b++) {
+            microphone_pair *pair = &seats->pairs[a][b];
+            const pair_view view = onsets_view(onsets, a, b);
+            add_levels(&pair->gain, &pair->bins, view.decay, pair->places[pair->present].delay, EQUAL_GAINS, GAIN_BINS);
+            if (view.clear)
+                hear(pair, &view, onsets->frames, seats->millisecond);
+            begun |= view.clear;
+        }
+    for (int talker = 0; talker < microphones; talker++) {
+        float least = INFINITY;
+        for (int k = 0; k < microphones; k++)
+            if (k != talker && pair_of(seats, talker, k)->places[pair_of(seats, talker, k)->present].weight > 0)
+                least = fminf(least, side(talker, k) * pair_of(seats, talker, k)->nearness);
+        const float now = least < INFINITY ? fmaxf(within_one(least / NEAR), 0) : 0;
+        seats->presence[talker] = fmaxf(PRESENCE_KEEP * seats->presence[talker], now);
+        if (begun && now > 0.5f) {
+            take_seat(seats, talker, onsets->frames);
+            leave_seats(seats, talker, onsets->frames);
+        }
+    }
+}
+
+bool seats_compact(const seating *seats)
+{
+    bool heard = false;
+    for (const place *where = seats->pairs[0][1].places; where < seats->pairs[0][1].places + PLACES; where++)
+        if (established(where)) {
+            if (fabsf(where->delay) > COMPACT * seats->millisecond)
+                return false;
+            heard = true;
+        }
+    return heard && seats->microphones == 2;
+}

@@ -1,0 +1,52 @@
+/* Which microphone the present talker is nearest, and how each talker arrives at the other microphones.
+ *
+ * For each two microphones, onsets with the same delay come from one place. Their evidence is pooled, so a place keeps
+ * its side through a whole monologue, however little the levels differ. A talker's seat is the place that lies on their
+ * microphone's side of every pair.
+ */
+#ifndef RTSEP_SEATS_H
+#define RTSEP_SEATS_H
+
+#include "stream/onsets.h"
+
+enum { PLACES = 12 };
+
+typedef struct {
+    float delay;           /* samples by which the second microphone is later */
+    float weight;          /* how often it has been heard */
+    float share;           /* of the last few onsets */
+    float level, bins;     /* its onsets' mean dB at the first microphone over the second, and over how many bins */
+    uint64_t found, heard; /* the frames in which it first and last held the floor; 0 for never */
+} place;
+
+typedef struct {
+    place places[PLACES];
+    int present;      /* the place last heard */
+    float gain, bins; /* the decays' mean dB at the first microphone over the second, and over how many bins */
+    float nearness;   /* of the present sound to the first microphone, in dB */
+} microphone_pair;
+
+/* How a talker arrives at another's microphone, beside their own. */
+typedef struct {
+    bool known;
+    float delay; /* samples; below 0 if their own microphone is late */
+    float level; /* dB */
+    float nearness;
+} bleed_path;
+
+typedef struct {
+    int microphones;
+    float millisecond;                                                     /* in samples */
+    microphone_pair pairs[RTSEP_MOST_MICROPHONES][RTSEP_MOST_MICROPHONES]; /* [first][second], first < second */
+    bleed_path paths[RTSEP_MOST_MICROPHONES][RTSEP_MOST_MICROPHONES];      /* [microphone][talker] */
+    float presence[RTSEP_MOST_MICROPHONES];                                /* 0 to 1: of each talker, lately */
+} seating;
+
+/* Also forgets everything. */
+void seats_init(seating *seats, int microphones, int rate);
+/* Takes the frame that has been analysed. */
+void seats_follow(seating *seats, const onset_analyser *onsets);
+/* Whether these are two microphones side by side, which all sound reaches at nearly the same time. */
+bool seats_compact(const seating *seats);
+
+#endif
