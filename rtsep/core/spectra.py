@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rtsep.core.arrays import Complexes, Floats, Workspace, aligned
+from rtsep.core.arrays import Complexes, Doubles, Floats, Workspace, aligned
 from rtsep.core.native import ffi, floats, instruction_set, lib, owned
 
 PADDING = 15  # zeros after a split spectrum's last bin
@@ -164,6 +164,15 @@ def phase_transform(a: Floats, b: Floats, floor: float = 0) -> Floats:
     out = aligned(*a.shape)
     lib.rtsep_phase_transform(shape_of(a), floats(a), floats(b), floor, floats(out))
     return out
+
+
+def correlation_peaks(correlations: Floats, span: float) -> tuple[Doubles, Floats]:
+    """Each row's highest point, as a lag in seconds and a height. A row covers `span` seconds, in transform order."""
+    rows, size = np.arange(len(correlations)), correlations.shape[1]
+    top = correlations.argmax(1)
+    before, height, after = (correlations[rows, (top + k) % size] for k in (-1, 0, 1))
+    lag = top + (before - after) / (2 * (before - 2 * height + after) - np.float32(1e-20))
+    return ((lag + size / 2) % size - size / 2) * span / size, height
 
 
 def energy(a: Floats, weights: Floats | None = None) -> Floats:
