@@ -4,7 +4,7 @@ A block of it has the bleed in its first channel. If it is *gated*, a second cha
 that is taken away besides. That silences the bleed in treble that the other microphone's rate did not capture.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -25,16 +25,18 @@ def _treble_taken(heard: Floats, talker: Floats, hop: int, before: float) -> Flo
     return smooth[:, None].astype(np.float32)
 
 
-def bleeds(pairs: Pairs, rate: int, gated: bool) -> Iterator[Floats]:
-    """From one microphone and its talker."""
-    last = 0.0
-    for heard, talker in pairs:
-        if not gated:
-            yield heard - talker
-        elif len(heard):
-            share = _treble_taken(heard, talker, round(HOP * rate), last)
-            last = share[-1, 0]
-            yield np.c_[heard * (1 - share) - talker, share]
+class Bleed:
+    """Takes blocks of one microphone and of its talker."""
+
+    def __init__(self, rate: int, gated: bool) -> None:
+        self._hop, self._gated, self._last = round(HOP * rate), gated, 0.0
+
+    def __call__(self, heard: Floats, talker: Floats) -> Floats:
+        if not self._gated or not len(heard):
+            return heard - talker
+        share = _treble_taken(heard, talker, self._hop, self._last)
+        self._last = share[-1, 0]
+        return np.concatenate([heard * (1 - share) - talker, share], 1)
 
 
 def without_bleed(track: Floats, bleed: Floats) -> Floats:

@@ -12,21 +12,39 @@ from rtsep.core.arrays import Floats
 BEST, QUICK, ROUGH = "sinc_best", "sinc_medium", "sinc_fastest"
 FLUSH = 16384  # frames of silence that push the last of the audio through
 
+Ratio = float | Callable[[int], float]
+"""Output frames for each input frame. It may depend on the input frames so far."""
 
-def resampled(blocks: Iterable[Floats], ratio: float | Callable[[int], float], converter: str) -> Iterator[Floats]:
-    """`ratio` output frames for each input frame, without delay. It may depend on the input frames so far."""
-    if ratio == 1:
-        yield from blocks
-        return
-    resampler, taken, owed = None, 0, 0.0
-    for block in blocks:
-        resampler = resampler or samplerate.Resampler(converter, block.shape[1])
-        now = ratio(taken) if callable(ratio) else ratio
-        out = resampler.process(np.ascontiguousarray(block), now)
-        taken, owed = taken + len(block), owed + len(block) * now - len(out)
-        yield out
-    if resampler:
-        yield resampler.process(np.zeros((FLUSH, block.shape[1]), np.float32), now)[: max(0, round(owed))]
+
+class Resampler:
+    """Takes blocks and gives blocks, without delay. The last frames come from `rest`."""
+
+    def __init__(self, ratio: Ratio, converter: str) -> None:
+        self._ratio, self._converter = ratio, converter
+        self._state: samplerate.Resampler | None = None
+        self._taken, self._owed, self._now, self._channels = 0, 0.0, 1.0, 1
+
+    def __call__(self, block: Floats) -> Floats:
+        if self._ratio == 1 or not len(block):
+            return block
+        self._channels = block.shape[1]
+        self._state = self._state or samplerate.Resampler(self._converter, self._channels)
+        self._now = self._ratio(self._taken) if callable(self._ratio) else self._ratio
+        out: Floats = self._state.process(np.ascontiguousarray(block), self._now)
+        self._taken, self._owed = self._taken + len(block), self._owed + len(block) * self._now - len(out)
+        return out
+
+    def rest(self) -> Floats:
+        silence = np.zeros((FLUSH, self._channels), np.float32)
+        out: Floats = self._state.process(silence, self._now) if self._state else silence
+        return out[: max(0, round(self._owed))]
+
+
+def resampled(blocks: Iterable[Floats], ratio: Ratio, converter: str) -> Iterator[Floats]:
+    resampler = Resampler(ratio, converter)
+    yield from map(resampler, blocks)
+    if len(rest := resampler.rest()):
+        yield rest
 
 
 def read_at(source: Source, rate: int) -> Floats:

@@ -1,37 +1,49 @@
-"""Brings one recording onto another's timeline."""
+"""Brings a recording onto another's timeline."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 
 from rtsep.audio.reading import Source
-from rtsep.audio.resampling import BEST, resampled
-from rtsep.clock.alignment import Alignment, Track, align
+from rtsep.audio.resampling import BEST, Ratio, resampled
+from rtsep.clock.alignment import Alignment, align
 from rtsep.clock.follower import LEAD
+from rtsep.clock.narrowband import Narrowband, narrowband
+from rtsep.clock.placement import Placement
 from rtsep.core.arrays import Floats
 from rtsep.core.blocks import Blocks, spliced
 from rtsep.errors import InputError
+from rtsep.limits import FASTEST_DRIFT
+
+DRIFT_ERROR = 10  # ppm by which a measurement may pass the limit
 
 
-def track_of(source: Source, blocks: Blocks | None = None) -> Track:
-    """All channels together, of the source or of `blocks` that stand in for it."""
-    read = blocks or source.blocks
-    return Track(lambda: (block.sum(1, keepdims=True) for block in read()), source.rate, source.frames or 0)
+def narrowband_of(source: Source) -> AbstractContextManager[Narrowband]:
+    return narrowband(source.blocks(), source.rate)
 
 
-def edits_of_second(alignment: Alignment, rate: int, steps: list[tuple[float, float]]) -> list[tuple[int, int]]:
-    """What takes the offset, and these of its steps, out of the second recording."""
-    return [(max(0, round(time * rate)), -round(size * rate)) for time, size in [(0, alignment.offset), *steps]]
+def drift_fault(first: Source, second: Source, drift: float) -> str | None:
+    if 1e6 * abs(drift) <= FASTEST_DRIFT + DRIFT_ERROR:
+        return None
+    return (
+        f"the clocks of {first.name} and {second.name} are about {1e6 * abs(drift):.0f} ppm apart, and rtsep follows "
+        f"up to {FASTEST_DRIFT} ppm; one of them may have been saved at the wrong rate, or had its speed changed"
+    )
 
 
-def ratio_onto(alignment: Alignment, first: Source, second: Source) -> float | Callable[[int], float]:
-    """For resampling the second recording to the first one's rate and clock."""
-    ratio = first.rate / second.rate
-    return (lambda frames: ratio / (1 + alignment.drift_at(frames / second.rate))) if alignment.drifts.any() else ratio
+def placed(source: Source, placement: Placement, rate: int, converter: str) -> Iterator[Floats]:
+    """The recording on the timeline, which has this rate."""
+    plain = rate / source.rate
+    ratio: Ratio = (
+        (lambda frames: plain / placement.speed_at(frames / source.rate)) if placement.drifts.any() else plain
+    )
+    return resampled(spliced(source.blocks(), placement.edits(source.rate)), ratio, converter)
 
 
-def ratio_back(alignment: Alignment, first: Source, second: Source) -> float | Callable[[int], float]:
-    ratio = second.rate / first.rate
-    return (lambda frames: ratio * (1 + alignment.drift_at(frames / first.rate))) if alignment.drifts.any() else ratio
+def ratio_back(source: Source, placement: Placement, rate: int) -> Ratio:
+    """What undoes that resampling."""
+    plain = source.rate / rate
+    return (lambda frames: plain * placement.speed_at(frames / rate)) if placement.drifts.any() else plain
 
 
 @dataclass(frozen=True)
@@ -45,9 +57,7 @@ class Reference:
 
     def blocks(self) -> Iterator[Floats]:
         found = replace(self.alignment, offset=self.alignment.offset + self.lead) if self.alignment else Alignment()
-        edits = edits_of_second(found, self.source.rate, found.in_second())
-        in_step = spliced(self.source.blocks(), edits)
-        return resampled(in_step, ratio_onto(found, self.microphones, self.source), BEST)
+        return placed(self.source, Placement.on_first(found), self.microphones.rate, BEST)
 
 
 def reference_for(source: Source, microphones: Source, blocks: Blocks | None) -> Reference:
@@ -56,5 +66,8 @@ def reference_for(source: Source, microphones: Source, blocks: Blocks | None) ->
         raise InputError(f"{source.name} has {len(source.channels)} channels; a reference is mono or stereo")
     if blocks is None or microphones.pipe is not None:
         return Reference(source, microphones, None)
-    first = track_of(microphones, lambda: (block[:, :1] for block in blocks()))
-    return Reference(source, microphones, align((first, track_of(source))))
+    with narrowband((block[:, :1] for block in blocks()), microphones.rate) as heard, narrowband_of(source) as played:
+        found = align(heard, played)
+    if found and (fault := drift_fault(microphones, source, found.drift)):
+        raise InputError(fault)
+    return Reference(source, microphones, found)

@@ -12,21 +12,23 @@ from rtsep.separation.settings import Settings
 
 
 def _say_alignment(result: dict[str, Any]) -> None:
-    offset, drift, dropouts = result["offset_seconds"], result["drift_ppm"], result["dropouts"]
-    if not (offset or drift or dropouts):
-        click.echo("The two files are already aligned", err=True)
+    clocks = [(clock["offset_seconds"], clock["drift_ppm"]) for clock in result["recorders"]]
+    if not (any(map(any, clocks)) or result["dropouts"]):
+        click.echo("The files are already aligned", err=True)
         return
-    start, pace = "earlier" if offset > 0 else "later", "fast" if drift > 0 else "slow"
-    click.echo(f"The second file starts {abs(offset):.4f} s {start}, and runs {abs(drift):.1f} ppm {pace}", err=True)
-    for dropout in dropouts:
+    for number, (offset, drift) in enumerate(clocks[1:], 2):
+        start, pace = "earlier" if offset > 0 else "later", "fast" if drift > 0 else "slow"
         click.echo(
-            f"File {dropout['input']} lost {dropout['lost_ms']:.1f} ms at {dropout['at_seconds']:.1f} s", err=True
+            f"File {number} starts {abs(offset):.4f} s {start} than file 1, and runs {abs(drift):.1f} ppm {pace}",
+            err=True,
         )
+    for dropout in result["dropouts"]:
+        lost = f"{dropout['lost_ms']:.1f} ms" if dropout["lost_ms"] < 1000 else f"{dropout['lost_ms'] / 1000:.3f} s"
+        click.echo(f"File {dropout['input']} lost {lost} at {dropout['at_seconds']:.1f} s", err=True)
 
 
 @click.command("separate", short_help="Give each talker in a recording their own track.")
-@click.argument("first", type=PATH, metavar="INPUT")
-@click.argument("second", type=PATH, required=False, metavar="[INPUT2]")
+@click.argument("inputs", nargs=-1, required=True, type=PATH, metavar="INPUT...")
 @click.option("-o", "--output", type=PATH, metavar="OUT", help="An audio file, a folder, or - for standard output.")
 @options.settings
 @options.stream
@@ -41,8 +43,7 @@ def _say_alignment(result: dict[str, Any]) -> None:
 @options.force
 @options.as_json
 def command(
-    first: Path,
-    second: Path | None,
+    inputs: tuple[Path, ...],
     output: Path | None,
     settings: Settings,
     channels: list[int] | None,
@@ -54,17 +55,17 @@ def command(
     force: bool,
     as_json: bool,
 ) -> None:
-    """Separate one two-channel file, two mono files, every recording in a folder, or - for a WAV stream.
+    """Separate 2 to 8 microphones: one file, a file for each, every recording in a folder, or - for a WAV stream.
 
     Output k is the talker on microphone k's side, as that microphone would have heard them alone. `-o NAME.wav`
-    writes one two-channel file; otherwise each talker gets a mono file, in OUT or beside the input. Two files may come
-    from two recorders: they are aligned from their sound.
+    writes one file with a channel for each talker; otherwise each gets a mono file, in OUT or beside the input. Files
+    may come from separate recorders: they are aligned from their sound.
     """
-    inputs, folder = [first, second] if second else [first], first.is_dir()
-    options.check_standard_output(output or first, as_json)
-    if (folder and (second or reference or report or labels)) or (scheduler and not folder):
+    first, several, folder = inputs[0], len(inputs) > 1, inputs[0].is_dir()
+    options.check_standard_output(output or (Path("-") if Path("-") in inputs else first), as_json)
+    if (folder and (several or reference or report or labels)) or (scheduler and not folder):
         raise click.UsageError(
-            "a folder goes without INPUT2, --reference, --report or --labels; and --scheduler only with a folder"
+            "a folder goes without other inputs, --reference, --report or --labels; and --scheduler only with a folder"
         )
 
     from rtsep.jobs.separate import Job, separate_file
@@ -90,6 +91,6 @@ def command(
         result = separate_file(job, progress)
     if as_json:
         options.print_json(result)
-    if second:
+    if several:
         _say_alignment(result)
-    click.echo(f"Wrote {' and '.join(map(str, result['outputs']))}", err=True)
+    click.echo(f"Wrote {', '.join(map(str, result['outputs']))}", err=True)

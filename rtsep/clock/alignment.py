@@ -1,27 +1,39 @@
-"""Works out how a second recording lies on the first one's timeline: offset, drift and dropouts."""
+"""Works out how a second recording lies on the first one's timeline: offset, drift, dropouts and pauses.
+
+The anchors give the delay to a few milliseconds, and the long pauses. The tracker then runs along them, and gives it to
+a fraction of a sample.
+"""
 
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from rtsep.clock.offset import likely_offsets, onsets
-from rtsep.clock.patterns import RATE, narrowed, phases
-from rtsep.clock.tracker import MEMORY, ClockTracker, Step
+from rtsep.clock.anchors import find_anchors
+from rtsep.clock.narrowband import Narrowband
+from rtsep.clock.patterns import RATE, phases
+from rtsep.clock.stretches import (
+    LONGEST_LEAK,
+    Stretch,
+    jump_between,
+    leak_direction,
+    one_direction,
+    slope_of,
+    stretches_of,
+)
+from rtsep.clock.tracker import FASTEST, MEMORY, ClockTracker, Step
 from rtsep.core.arrays import Doubles
-from rtsep.core.blocks import Blocks, Reel
-from rtsep.core.spectra import irfft, rfft, stft
+from rtsep.core.spectra import irfft, stft
+from rtsep.limits import MOST_MICROPHONES
 
-TRIAL = 30  # seconds on which an offset is tried
 OPENING = 150  # seconds
-LONGEST_SEARCH = 12  # seconds before a step was noticed in which its place is looked for
+SETTLING = 15  # seconds after a step by which its size is known
 ONE_CLOCK = 1e-6  # drift that a measurement can show between tracks of one recorder
+UNFELT = 2e-4  # seconds of slip over a whole recording that such drift may add up to
+FEW_SECONDS = 4  # in which no fingerprint need return
 
+_SHORT = replace(stft(512, 8), start=0)  # the frames that place a step
 
-@dataclass(frozen=True)
-class Track:
-    blocks: Blocks  # of one channel
-    rate: int
-    frames: int
+Tracks = tuple[Narrowband, Narrowband]
 
 
 @dataclass(frozen=True)
@@ -31,96 +43,110 @@ class Alignment:
     offset: float = 0  # the delay at time 0
     drifts: Doubles = field(default_factory=lambda: np.zeros(1))  # one for each second
     steps: list[tuple[float, float]] = field(default_factory=list)  # the time and the size of each
+    span: tuple[float, float] = (-np.inf, np.inf)  # from the first shared sound to the last
+    leak: tuple[float, float] | None = None  # on a call: the least and the most of the delay that is the network's
+
+    @property
+    def drift(self) -> float:
+        return float(self.drifts.mean())
 
     def drift_at(self, time: float) -> float:
         return float(self.drifts[min(max(int(time), 0), len(self.drifts) - 1)])
 
-    def in_second(self) -> list[tuple[float, float]]:
-        """The steps, with their times in the second recording."""
-        earlier = np.cumsum([0, *(size for _, size in self.steps)])
-        return [
-            (time + self.offset + self.drifted(time) + earlier[k], size) for k, (time, size) in enumerate(self.steps)
-        ]
+    def in_second(self, time: float) -> float:
+        """The same moment in the second recording, before any step that happens just then."""
+        return time + self.offset + self.drifted(time) + sum(size for at, size in self.steps if at < time)
 
     def drifted(self, time: float) -> float:
         """The delay that drift has added by this time."""
-        return float(self.drifts[: max(int(time), 0)].sum()) + self.drift_at(time) * (time % 1)
+        whole = min(max(int(time), 0), len(self.drifts))
+        return float(self.drifts[:whole].sum()) + self.drift_at(time) * (time - whole)
 
 
 class _Pass:
     """One run of the tracker along both recordings."""
 
-    def __init__(self, tracks: tuple[Track, Track], start: int, end: int, delay: float, tracker: ClockTracker) -> None:
-        """`delay` is a guess for the time `start`."""
+    def __init__(self, tracks: Tracks, stretches: list[Stretch], tracker: ClockTracker, longest: float) -> None:
         self._tracks, self.tracker = tracks, tracker
-        self._reels = [Reel(track.blocks(), (LONGEST_SEARCH + 8) * track.rate) for track in tracks]
         self.drifts: list[float] = []
         self.places: list[float] = []  # of the tracker's steps
-        self.start, self.end, self._delay = start, end, delay
-        for second in range(start, end):
-            self._delay += self.tracker.drift
-            a, b, shift = self._second(second, self._delay + self.tracker.stepped)
-            self.tracker.observe(a, b, second + 0.5, shift)
-            self.drifts.append(self.tracker.drift)
-            if len(self.places) < len(self.tracker.steps):
-                self.places.append(self._place(self.tracker.steps[-1], second))
+        first, last = stretches[0][0], stretches[-1][-1]
+        self.start, self.end = int(first.time), int(min(last.time + 1, first.time + longest))
+        self._delay, number = first.delay, 0  # the delay leaves out the steps
+        for second in range(self.start, self.end):
+            self._delay += tracker.drift
+            if number + 1 < len(stretches) and second == int(stretches[number + 1][0].time):
+                earlier, later = stretches[number : number + 2]
+                tracker.tell(Step(earlier[-1].time, later[0].time, jump_between(earlier, later, tracker.drift)))
+                number += 1
+            if second < stretches[number][-1].time:
+                shift = round((self._delay + tracker.stepped) * RATE)
+                pair = tracks[0].read(second * RATE), tracks[1].read(second * RATE + shift)
+                tracker.observe(*pair, second + 0.5, shift / RATE)
+            self.drifts.append(tracker.drift)
+            for step in tracker.steps[len(self.places) :]:
+                if step.before + SETTLING < second or second == self.end - 1:
+                    self.places.append(self._place(len(self.places), second))
 
-    def _second(self, second: int, delay: float) -> tuple[np.ndarray, np.ndarray, float]:
-        first, other = self._tracks
-        shift = round(delay * other.rate)
-        a, b = (
-            self._reels[0].read(second * first.rate, first.rate),
-            self._reels[1].read(second * other.rate + shift, other.rate),
+    def _fits(self, start: float, seconds: int, delays: Doubles) -> Doubles:
+        """How well each short frame lines up at the best of these delays."""
+        shift, fits = round(float(delays.mean()) * RATE), []
+        lags = np.add.outer(np.rint(delays * RATE).astype(int) - shift, range(-2, 3)).ravel() % _SHORT.size
+        for first in range(round(start * RATE), round(start * RATE) + seconds * RATE, RATE):
+            a, b = (track.read(first + k * shift, RATE + _SHORT.size) for k, track in enumerate(self._tracks))
+            fits.append(np.abs(irfft(phases(a, b, _SHORT, RATE // _SHORT.hop))[:, lags]).max(1) ** 2)
+        return np.asarray(np.concatenate(fits), np.float64)
+
+    def _place(self, number: int, now: int) -> float:
+        """The moment before which short frames line up at the old delay, and after which at the new.
+
+        What the second recording lost is still in the first, so the new delay only holds from the end of that.
+        """
+        tracker, step = self.tracker, self.tracker.steps[number]
+        lost = max(-step.size, 0)
+        start = max(min(step.after, step.before - lost) - 1, self.places[-1] if self.places else 0)
+        seconds = max(1, int(step.before - lost + 2 - start))
+        seats = np.array(tracker.seats(now, MOST_MICROPHONES) or [self._delay + tracker.stepped])
+        old = seats - sum(later.size for later in tracker.steps[number:]) - tracker.drift * (now - start - seconds / 2)
+        lead = self._fits(start, seconds, old) - self._fits(
+            start + lost, seconds, old + step.size + tracker.drift * lost
         )
-        return a, b, shift / other.rate
-
-    def _place(self, step: Step, now: int) -> float:
-        """The moment before which short frames line up at the old delay, and after which at the new."""
-        seconds = range(max(int(step.after) - 1, now - LONGEST_SEARCH, self.start), now + 1)
-        seats = self.tracker.seats(now) or [self._delay + self.tracker.stepped]
-        lags = np.add.outer(np.rint((np.array(seats) - np.mean(seats)) * RATE).astype(int), range(-2, 3)).ravel()
-        framing, fits = stft(512, 8), []
-        for size in (step.size, 0):
-            delays = [np.mean(seats) - size - self.tracker.drift * (now - second) for second in seconds]
-            pairs = [self._second(second, delay)[:2] for second, delay in zip(seconds, delays, strict=True)]
-            signals = np.concatenate([[narrowed(signal) for signal in pair] for pair in pairs], 1)
-            frames = np.lib.stride_tricks.sliding_window_view(signals, framing.size, 1)[:, :: framing.hop]
-            correlation = np.abs(irfft(phases(*rfft(frames * framing.analysis_window))))
-            fits.append(correlation[:, lags].max(1) ** 2)
-        cut = int(np.cumsum(fits[0] - fits[1]).argmax())
-        return seconds[0] + (cut * framing.hop + framing.size / 2) / RATE
+        return start + (int(np.cumsum(lead).argmax()) * _SHORT.hop + _SHORT.size / 2) / RATE
 
     def alignment(self) -> Alignment:
         """Each second gets the drift that was fitted around it, and the delay lies midway between the talkers'."""
         fitted_by = np.minimum(np.arange(self.end) - self.start + MEMORY // 2, len(self.drifts) - 1)
         drifts = np.array(self.drifts)[np.maximum(fitted_by, min(MEMORY, len(self.drifts) - 1))]
         steps = [(place, step.size) for place, step in zip(self.places, self.tracker.steps, strict=True)]
-        last = np.mean(self.tracker.seats(self.end) or [self._delay + self.tracker.stepped])
-        return Alignment(float(last - self.tracker.stepped - drifts.sum()), drifts, steps)
+        last = self.tracker.midway(self.end)
+        offset = (self._delay if last is None else last - self.tracker.stepped) - float(drifts.sum())
+        slight = np.abs(drifts).max() < ONE_CLOCK + 2 * self.tracker.uncertainty and abs(drifts.sum()) < UNFELT
+        return Alignment(offset, np.zeros(1) if slight else drifts, steps, (self.start, self.end))
 
 
-def _overlap(tracks: tuple[Track, Track], delay: float) -> tuple[int, int]:
-    first, second = (track.frames / track.rate for track in tracks)
-    return max(0, int(np.ceil(-delay))), int(min(first, second - delay))
+def align(first: Narrowband, second: Narrowband) -> Alignment | None:
+    """None if they share no sound. Drift too slight to be sure of is none, and drift too fast to follow is rough."""
+    anchors = find_anchors(first, second)
+    anchors, round_trip = one_direction(anchors) if anchors else (anchors, 0)
+    if not (stretches := stretches_of(anchors)):
+        return None
+    tracks, drift, opening = (first, second), slope_of(stretches), stretches[0][0]
+    if abs(drift) > FASTEST:
+        return Alignment(opening.delay - drift * opening.time, np.array([drift]))
 
+    found = _Pass(tracks, stretches, ClockTracker(drift, told=True), np.inf)
+    if found.places and found.places[0] < found.start + OPENING:  # perhaps before everyone had been heard
+        informed = _Pass(tracks, stretches, ClockTracker(drift, told=True), OPENING).tracker.rewound()
+        found = _Pass(tracks, stretches, informed, np.inf)
+    if not found.tracker.matches and min(first.seconds, second.seconds) > FEW_SECONDS:
+        return None
 
-def align(tracks: tuple[Track, Track]) -> Alignment | None:
-    """None if the tracks share no sound. Drift too slight to be sure of is none."""
-    for time, delay in (*likely_offsets(*(onsets(track.blocks(), track.rate) for track in tracks)), (0, 0)):
-        start, end = _overlap(tracks, delay)
-        first = max(start, min(int(time) - TRIAL // 2, end - TRIAL))
-        trial = _Pass(tracks, first, min(end, first + TRIAL), delay, ClockTracker()).tracker
-        if (seats := trial.seats(start)) and (trial.matches or end - start < 4):
-            delay = float(np.mean(seats)) - trial.stepped
-            found = _Pass(tracks, start, end, delay, ClockTracker(trial.drift))
-            if found.places and found.places[0] < start + OPENING:  # perhaps before both talkers had been heard
-                opening = _Pass(tracks, start, min(end, start + OPENING), delay, ClockTracker(trial.drift))
-                found = _Pass(tracks, start, end, delay, opening.tracker.rewound())
-            alignment = found.alignment()
-            if (
-                np.abs(alignment.drifts).max() < ONE_CLOCK + 2 * found.tracker.uncertainty
-                and abs(alignment.drifted(end)) < 2e-4
-            ):
-                return replace(alignment, drifts=np.zeros(1))
-            return alignment
-    return None
+    alignment = found.alignment()
+    if round_trip:
+        return replace(alignment, offset=alignment.offset - round_trip / 2, leak=(-round_trip / 2, round_trip / 2))
+    direction = leak_direction(first, second, stretches)
+    return (
+        replace(alignment, leak=(min(0, direction * LONGEST_LEAK), max(0, direction * LONGEST_LEAK)))
+        if direction
+        else alignment
+    )

@@ -10,8 +10,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from rtsep.clock.patterns import arrival, compared, narrowed, pattern_of
+from rtsep.clock.patterns import arrival, compared, level_between, narrowed, pattern_of
 from rtsep.core.arrays import Complexes, Doubles, Floats
+from rtsep.limits import MOST_MICROPHONES
 
 FASTEST = 600e-6  # drift that is looked for
 RECENT, SPARSE = 24, 24  # fingerprints kept: the last so many, and every fifth before them
@@ -20,6 +21,7 @@ MATCH = 0.25  # likeness from which two fingerprints are one seat's
 SAME_LEVEL = 4  # dB
 SCATTER = 25e-6  # seconds by which a good match misses
 SMALLEST_STEP = 1.5e-3  # seconds; less could be a moving head
+SEAT = 0.6e-3  # seconds by which the delays from one seat differ
 FAR_OFF = 0.06  # seconds of misalignment that fingerprints cannot bridge
 UNSEATED = 0.007  # seconds from both seats, at which a sound may have come after a step that is not yet known
 
@@ -45,7 +47,9 @@ class _Fingerprint:
 class ClockTracker:
     """A *delay* is how many seconds later a sound is in stream b than in stream a."""
 
-    def __init__(self, drift: float = 0) -> None:
+    def __init__(self, drift: float = 0, told: bool = False) -> None:
+        """If the caller has found the long dropouts, and the tracker is `told` of each, it does not look for them."""
+        self._told = told
         self.drift = drift  # seconds of delay gained each second
         self.uncertainty = FASTEST  # of the drift
         self.steps: list[Step] = []
@@ -66,7 +70,7 @@ class ClockTracker:
         a, b = narrowed(a), narrowed(b)
         if not (a.any() and b.any()):
             return
-        level = float(10 * np.log10((a @ a + 1e-30) / (b @ b + 1e-30)))
+        level = level_between(a, b)
         seated = self._hear_arrival(a, b, time, shift, level)
         new = _Fingerprint(time, pattern_of(a, b, self.drift - slope), level, shift, len(self.steps))
         if self._recognise(new, seated):
@@ -88,7 +92,7 @@ class ClockTracker:
 
     def rewound(self) -> "ClockTracker":
         """A tracker for the same streams from their start, which knows from the first block on whom it will hear."""
-        again, stepped = ClockTracker(self.drift), self.stepped
+        again, stepped = ClockTracker(self.drift, self._told), self.stepped
         settled = [old for old in (*self._sparse, *self._recent) if old.era == len(self.steps)]
         again._sparse.extend(
             replace(old, shift=old.shift - stepped, era=0) for old in settled[:: 1 + len(settled) // SPARSE]
@@ -102,18 +106,33 @@ class ClockTracker:
         times, delays, levels = np.reshape(self._arrivals, (-1, 3)).T
         return delays + self.stepped + self.drift * (time - times), levels
 
-    def seats(self, time: float) -> list[float]:
-        """The delays of the one or two places that most of the sound has come from, the commoner first."""
+    def seats(self, time: float, most: int = 2) -> list[float]:
+        """The delays of the places that most of the sound has come from, the commonest first."""
         delays, _ = self.arrivals(time)
         found: list[float] = []
-        while len(found) < 2 and len(delays):
-            near = np.abs(delays[:, None] - delays) < 0.6e-3
+        while len(found) < most and len(delays):
+            near = np.abs(delays[:, None] - delays) < SEAT
             members = near[near.sum(1).argmax()]
             if members.sum() < 2 or (found and abs(np.median(delays[members]) - found[0]) > 0.03):
                 break
             found.append(float(np.median(delays[members])))
             delays = delays[~members]
         return found
+
+    def midway(self, time: float) -> float | None:
+        """The delay halfway between the two microphones' own talkers, who are the loudest in a and the loudest in b."""
+        (delays, levels), seats = self.arrivals(time), np.array(self.seats(time, MOST_MICROPHONES))
+        if not len(seats):
+            return None
+        loudness = np.array([np.median(levels[np.abs(delays - seat) < SEAT]) for seat in seats])
+        if np.ptp(loudness) < 2 * SAME_LEVEL:  # side by side, or one talker and their reflections
+            return float(seats[:2].mean())
+        return float(np.mean([seats[(own > own.max() - SAME_LEVEL).argmax()] for own in (loudness, -loudness)]))
+
+    def tell(self, step: Step) -> None:
+        """Takes a step whose size is known to a millisecond or so. The fingerprints then refine it."""
+        self._agreed = step.after
+        self._add_step(step.before, step.size)
 
     def _add_step(self, time: float, size: float) -> None:
         self._suspect = self._stray = None
@@ -140,7 +159,7 @@ class ClockTracker:
         if abs(stray) < FAR_OFF:
             self._stray = None
             self._arrivals.append((time, shift + lag - self.stepped, level))
-        elif self._stray is not None and abs(stray - self._stray) < 0.02:
+        elif not self._told and self._stray is not None and abs(stray - self._stray) < 0.02:
             self._add_step(time, stray)
         else:
             self._stray = stray

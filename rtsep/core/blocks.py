@@ -3,7 +3,7 @@
 import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from itertools import chain, count
+from itertools import chain, count, islice
 from typing import Any
 
 import numpy as np
@@ -37,6 +37,7 @@ class Tape:
     def __init__(self, blocks: Iterable[Floats], *frame_shape: int) -> None:
         self._blocks = iter(blocks)
         self._pending: Floats = np.zeros((0, *frame_shape), np.float32)
+        self.position = 0  # frames handed out, without the silence after the end
 
     @property
     def ended(self) -> bool:
@@ -51,7 +52,7 @@ class Tape:
         """The next `frames`, or what is left, without copying."""
         while frames > 0 and not self.ended:
             piece, self._pending = self._pending[:frames], self._pending[frames:]
-            frames -= len(piece)
+            frames, self.position = frames - len(piece), self.position + len(piece)
             yield piece
 
     def rest(self) -> Iterator[Floats]:
@@ -66,27 +67,14 @@ class Tape:
         return out
 
 
-class Reel:
-    """Reads anywhere in a one-channel sequence of blocks, as long as it mostly moves forward."""
-
-    def __init__(self, blocks: Iterable[Floats], memory: int) -> None:
-        """It can go back `memory` frames from the start of the furthest read."""
-        self._tape, self._memory = Tape(blocks, 1), memory
-        self._kept: deque[tuple[int, Floats]] = deque()
-        self._end = 0
-
-    def read(self, start: int, frames: int) -> Floats:
-        """(frames,), with silence outside the recording."""
-        for piece in self._tape.pieces(start + frames - self._end):
-            self._kept.append((self._end, piece[:, 0]))
-            self._end += len(piece)
-            while self._kept and self._kept[0][0] + len(self._kept[0][1]) < start - self._memory:
-                self._kept.popleft()
-        out = np.zeros(frames, np.float32)
-        for first, piece in self._kept:
-            part = piece[max(0, start - first) : max(0, start + frames - first)]
-            out[max(0, first - start) :][: len(part)] = part
-        return out
+def side_by_side(sequences: Iterable[Iterable[Floats]], size: int = BLOCK) -> Iterator[Floats]:
+    """Blocks with the channels of all the sequences, to the end of the longest."""
+    tapes = [Tape(chain([first], rest), *first.shape[1:]) for rest in map(iter, sequences) for first in islice(rest, 1)]
+    for done in count(0, size):
+        if all(tape.ended for tape in tapes):
+            return
+        block = np.concatenate([tape.take(size) for tape in tapes], -1)
+        yield block[: max(tape.position for tape in tapes) - done]
 
 
 class Splicer:

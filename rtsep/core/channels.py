@@ -1,14 +1,17 @@
-"""Whether two channels are two microphones."""
+"""Whether channels are as many microphones."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass, field
 from enum import Enum
+from itertools import combinations
 
 import numpy as np
 
 from rtsep.core.arrays import Doubles, Floats
 
 SAME = 0.999  # squared correlation of the channels' slopes from which they are one signal
-DEAD = 1e-6  # power relative to the other channel
+DEAD = 1e-6  # power relative to the loudest channel
+DITHER = 1.5e-9  # power of the slope in which channels can differ that are otherwise the same
 
 
 class Fault(Enum):
@@ -18,30 +21,43 @@ class Fault(Enum):
     SAME = "both channels hold the same signal"
 
 
-def slope_products(first: Floats, second: Floats) -> Doubles:
-    """The 2 x 2 products of the sample-to-sample differences, in which an offset or shared rumble has no say."""
-    step = 1 + len(first) // 20_000  # that many samples are plenty
-    slopes = np.array([channel[1::step] - channel[:-1:step] for channel in (first, second)], np.float64)
+def slope_products(*channels: Floats) -> Doubles:
+    """The products of the channels' sample-to-sample differences, in which an offset or shared rumble has no say."""
+    step = 1 + len(channels[0]) // 20_000  # that many samples are plenty
+    slopes = np.array([channel[1::step] - channel[:-1:step] for channel in channels], np.float64)
     products: Doubles = np.einsum("it,jt->ij", slopes, slopes)
     return products
 
 
+@dataclass(frozen=True)
+class Faults:
+    """Channels count from 0."""
+
+    dead: list[int] = field(default_factory=list)
+    copies: dict[int, int] = field(default_factory=dict)  # each with the earlier channel that it repeats
+
+
+def faults_in(products: Doubles) -> Faults:
+    powers = products.diagonal()
+    alive = powers > DEAD * powers.max()
+    same = (products**2 > SAME * np.outer(powers, powers)) & alive & alive[:, None]
+    pairs = reversed(list(combinations(range(len(powers)), 2)))
+    return Faults(np.flatnonzero(~alive).tolist(), {b: a for a, b in pairs if same[a, b]})
+
+
 def fault_in(products: Doubles) -> Fault | None:
     """What is wrong with a pair of channels, if anything."""
-    powers = products.diagonal()
-    if not powers.any():
-        return Fault.SILENT
-    if powers.min() <= DEAD * powers.max():
-        return Fault.SECOND_DEAD if powers.argmin() else Fault.FIRST_DEAD
-    return Fault.SAME if products[0, 1] ** 2 > SAME * powers.prod() else None
+    faults = faults_in(products)
+    if faults.dead:
+        return Fault.SILENT if len(faults.dead) > 1 else (Fault.FIRST_DEAD, Fault.SECOND_DEAD)[faults.dead[0]]
+    return Fault.SAME if faults.copies else None
 
 
-def find_fault(blocks: Iterable[Floats]) -> Fault | None:
+def find_faults(blocks: Iterable[Floats]) -> Faults:
     """Reads only until the channels have shown themselves sound, which is usually at once."""
-    total, frames = np.zeros((2, 2)), 0
+    total, frames = np.zeros((1, 1)), 0
     for block in blocks:
         total, frames = total + slope_products(*block.T), frames + len(block)
-        quiet = total.trace() < 3e-9 * frames  # dither differs between channels that are otherwise the same
-        if not quiet and fault_in(total) is None:
-            return None
-    return fault_in(total) if frames > 64 else None
+        if total.diagonal().mean() >= DITHER * frames and faults_in(total) == Faults():
+            break
+    return faults_in(total) if frames > 64 else Faults()

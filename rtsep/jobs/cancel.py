@@ -44,7 +44,7 @@ def cancel_file(
         source = whole.pick(channels)
         if len(source.channels) > MOST_MICROPHONES:
             raise InputError(
-                f"{source.name} has {len(source.channels)} channels; pick up to {MOST_MICROPHONES}, as in --channels 1,2"
+                f"{source.name} has {len(source.channels)} channels; pick up to {MOST_MICROPHONES} with --channels"
             )
         check_outputs(filter(None, [output, report]), [path, reference], force)
         far, heard = reference_for(played, source, source.blocks), Echoed(source.blocks, len(source.channels))

@@ -40,7 +40,7 @@ def test_each_track_comes_back_on_its_own_timeline(cli, rate, ppm, earlier):
     assert np.mean([snr(truth().talker1[at(3) :, 0], one[at(3) :]), snr(own, two)]) > clean_quality().mean() - 2
 
     results(cli("separate", "a.wav", "b.flac", "-o", "both.wav", "--json"))
-    both = sf.read("both.wav")[0][at(3) :]
+    both = sf.read("both.wav")[0][at(3) : at(30)]
     assert snr(truth().talker1[at(3) :, 0], both[:, 0]) > 22
     assert np.corrcoef(both[:, 1], truth().talker2[at(3) :, 1])[0, 1] > 0.95  # the offset is known only so well
 

@@ -1,0 +1,188 @@
+"""A file for each microphone, from recorders with their own rates, starts and clocks: onto one timeline, and back."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from rtsep.audio.bleed import Bleed, Pairs, without_bleed
+from rtsep.audio.reading import Source
+from rtsep.audio.resampling import BEST, QUICK, Resampler
+from rtsep.audio.timelines import drift_fault, narrowband_of, placed, ratio_back
+from rtsep.audio.writing import Sink
+from rtsep.clock.alignment import Alignment, align
+from rtsep.clock.narrowband import Narrowband
+from rtsep.clock.placement import Placement, place
+from rtsep.core.arrays import Floats
+from rtsep.core.blocks import Splicer, Tape, side_by_side, undoing
+from rtsep.core.channels import find_faults
+from rtsep.errors import InputError
+from rtsep.limits import FASTEST_DRIFT
+
+log = logging.getLogger("rtsep")
+
+ONE_RECORDER = 0.025  # seconds of offset that are the room's, or that the filters take in their stride
+ROOMY_RATE = 32000  # from here on, speech has next to nothing in the top tenth of the band
+SHORTEST = 2  # seconds that files need for their clocks to be compared
+NOTICEABLE = 0.05  # seconds
+
+
+def _one_channel(source: Source, example: str) -> Source:
+    """Recorders often save one microphone as stereo, doubled or beside an empty channel."""
+    if len(source.channels) > 1:
+        faults = find_faults(source.blocks())
+        working = [k + 1 for k in range(len(source.channels)) if k not in faults.dead and k not in faults.copies]
+        if len(working) > 1:
+            raise InputError(
+                f"{source.name} has {len(working)} different channels; "
+                f"with several files, pick one from each, as in --channels {example}"
+            )
+        source = source.pick(working or [1])
+    if not any(np.ptp(block) for block in source.blocks()):
+        raise InputError(f"{source.name} is silent; give only the files of working microphones")
+    return source
+
+
+def _as_they_lie(found: Alignment, same_rate: bool) -> Alignment:
+    """Files that may well be in step already are left so: the tracks of one recorder, and the sides of a call."""
+    delays = found.offset + np.cumsum([0, *(size for _, size in found.steps)])
+    if found.leak and found.leak[0] - ONE_RECORDER < delays.min() and delays.max() < found.leak[1] + ONE_RECORDER:
+        return replace(found, offset=0, steps=[])
+    one_recorder = same_rate and abs(found.offset) < ONE_RECORDER and not (found.steps or found.drifts.any())
+    return replace(found, offset=0) if one_recorder else found
+
+
+def _aligned_with(centre: int, sources: Sequence[Source], tracks: Sequence[Narrowband]) -> Iterator[Alignment]:
+    """Each recording's alignment with the central one. It stops at the first that shares no sound with that."""
+    for k, (source, track) in enumerate(zip(sources, tracks, strict=True)):
+        if k == centre or min(track.seconds, tracks[centre].seconds) < SHORTEST:
+            yield Alignment()
+        elif found := align(tracks[centre], track):
+            if fault := drift_fault(sources[min(centre, k)], sources[max(centre, k)], found.drift):
+                raise InputError(fault)
+            yield _as_they_lie(found, source.rate == sources[centre].rate)
+        else:
+            return
+
+
+def _placements(sources: Sequence[Source]) -> list[Placement]:
+    """The longest recording is the centre, unless another shares no sound with it."""
+    centres, strangers = sorted(range(len(sources)), key=lambda k: -sources[k].seconds), []
+    with ExitStack() as stack:
+        tracks = [stack.enter_context(narrowband_of(source)) for source in sources]
+        for centre in centres if len(sources) > 2 else centres[:1]:
+            alignments = list(_aligned_with(centre, sources, tracks))
+            if len(alignments) == len(sources):
+                return place(alignments, tracks[centre].seconds)
+            strangers.append((centre, len(alignments)))
+    first, second = (sources[k].name for k in sorted(strangers[0]))
+    raise InputError(
+        f"{first} and {second} share no sound: one microphone must hear some of the other's talker, "
+        f"and their clocks must be within {FASTEST_DRIFT} ppm"
+    )
+
+
+class _OwnTrack:
+    """Writes a talker on their recorder's own timeline. Only the bleed goes back there, and is taken from the track."""
+
+    def __init__(self, source: Source, placement: Placement, rate: int, sink: Sink) -> None:
+        ratio = ratio_back(source, placement, rate)
+        self._bleed = Bleed(rate, gated=ratio != 1 and min(rate, source.rate) < ROOMY_RATE)
+        self._resample, self._splice = Resampler(ratio, QUICK), Splicer(undoing(placement.edits(source.rate)))
+        self._track, self._sink = Tape(source.blocks(), 1), sink
+
+    def _subtract(self, bleed: Floats) -> None:
+        for piece in self._splice(bleed):
+            for track in self._track.pieces(len(piece)):
+                self._sink.write(without_bleed(track, piece[: len(track)]))
+                piece = piece[len(track) :]
+
+    def write(self, heard: Floats, talker: Floats) -> None:
+        self._subtract(self._resample(self._bleed(heard, talker)))
+
+    def finish(self) -> None:
+        self._subtract(self._resample.rest())
+        for track in self._track.rest():
+            self._sink.write(track)
+
+
+@dataclass(frozen=True)
+class Recorders:
+    """The common timeline has the first file's rate and clock, and silence wherever a recorder was not running."""
+
+    sources: Sequence[Source]
+    placements: Sequence[Placement]
+    together: bool  # the talkers go to one output
+
+    @classmethod
+    def aligned(cls, sources: Sequence[Source], channels: Sequence[int] | None, together: bool) -> "Recorders":
+        example = ",".join("1" * len(sources))
+        if channels and len(channels) != len(sources):
+            raise InputError(f"with several files, --channels names one channel of each, as in --channels {example}")
+        sources = [_one_channel(source.pick(channels and [channels[k]]), example) for k, source in enumerate(sources)]
+        recorders = cls(sources, _placements(sources), together)
+        for copy, original in find_faults(recorders.blocks()).copies.items():
+            names = f"{sources[original].name} and {sources[copy].name}"
+            raise InputError(f"{names} hold the same signal; each file must be another microphone")
+        return recorders
+
+    @property
+    def seconds(self) -> float:
+        return max(at.on_timeline(source.seconds) for source, at in zip(self.sources, self.placements, strict=True))
+
+    def in_first(self, time: float) -> float:
+        """A time on the common timeline, as the first output has it."""
+        return max(0, self.placements[0].in_recording(time))
+
+    @property
+    def facts(self) -> dict[str, Any]:
+        first = self.placements[0]
+        clocks = [
+            {
+                "offset_seconds": round(first.start * at.speed_at(0) - at.start, 6) + 0.0,
+                "drift_ppm": round(1e6 * float(at.drifts.mean()), 2),
+            }
+            for at in self.placements
+        ]
+        gaps = sorted((at.on_timeline(time), k, lost) for k, at in enumerate(self.placements) for time, lost in at.gaps)
+        dropouts = [
+            {"input": k + 1, "at_seconds": round(first.in_recording(time), 2), "lost_ms": round(1000 * lost, 2)}
+            for time, k, lost in gaps
+        ]
+        return {**clocks[1], "dropouts": dropouts, "recorders": clocks}
+
+    def blocks(self) -> Iterator[Floats]:
+        rate, tracks = self.sources[0].rate, []
+        for source, placement in zip(self.sources, self.placements, strict=True):
+            # A mono output only has the bleed resampled and taken from it, so the quicker converter costs it no treble.
+            quick = min(rate, source.rate) >= ROOMY_RATE and not self.together
+            tracks.append(placed(source, placement, rate, QUICK if quick else BEST))
+        return side_by_side(tracks)
+
+    def _name_what_is_left_out(self) -> None:
+        first, name = self.placements[0], self.sources[0].name
+        before, paused = first.start - min(at.start for at in self.placements), sum(lost for _, lost in first.gaps)
+        stretches = (before, "before its start"), (paused, "in its gaps")
+        if parts := [f"{seconds:.1f} s {where}" for seconds, where in stretches if seconds > NOTICEABLE]:
+            what = " and ".join(parts)
+            log.warning("The output follows %s, and leaves out %s; mono outputs keep everything", name, what)
+
+    def write(self, pairs: Pairs, sinks: Sequence[Sink]) -> None:
+        """Mono outputs keep their own input's rate, length and timing. A single output follows the first input."""
+        first, *others = zip(self.sources, self.placements, strict=True)
+        rate, owed = first[0].rate, first[0].frames or 0
+        splice = Splicer(undoing(first[1].edits(rate)))
+        tracks = [_OwnTrack(*other, rate, sink) for other, sink in zip(others, sinks[1:], strict=False)]
+        for heard, talkers in pairs:
+            for piece in splice(talkers):
+                sinks[0].write(piece if self.together else piece[:owed, :1])
+                owed = max(0, owed - len(piece))
+            for k, track in enumerate(tracks, 1):
+                track.write(heard[:, k : k + 1], talkers[:, k : k + 1])
+        for track in tracks:
+            track.finish()
+        if self.together:
+            self._name_what_is_left_out()
