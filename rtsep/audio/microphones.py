@@ -52,7 +52,12 @@ class OneFile:
     @property
     def sources(self) -> Sequence[Source]:
         """What each talker's own output is modelled on."""
-        return [self.source] * len(self.source.channels)
+        return [self.source.pick([k + 1]) for k in range(len(self.source.channels))]
+
+    @property
+    def whole(self) -> Source:
+        """What one output for all talkers is modelled on."""
+        return self.source
 
     @property
     def seconds(self) -> float:

@@ -130,6 +130,10 @@ class Recorders:
         return recorders
 
     @property
+    def whole(self) -> Source:
+        return self.sources[0]
+
+    @property
     def seconds(self) -> float:
         return max(at.on_timeline(source.seconds) for source, at in zip(self.sources, self.placements, strict=True))
 

@@ -30,7 +30,7 @@ def command(output: Path, settings: Settings, report: Path | None, force: bool, 
     check_outputs(filter(None, [*paths, report]), [], force)
     scene = Scene.load(RECORDING)
     parts = separate_scene(scene, settings)
-    with staged() as staging:
+    with staged(force) as staging:
         for path, track in zip(paths, (*scene.mix.T, *parts[:, 0].T), strict=True):
             write(staging, path, track[:, None], Encoding(scene.rate, "PCM_16"))
         if report:

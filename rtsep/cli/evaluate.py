@@ -99,7 +99,7 @@ def command(
         if report:
             sections.append(scene_section(str(folder), scene, evaluation, None if outputs else settings))
     if report:
-        with staged() as staging:
+        with staged(force) as staging:
             staging.draft(report).write_bytes(render(sections))
     if not as_json:
         _print_table(results)

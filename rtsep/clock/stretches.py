@@ -14,7 +14,8 @@ from rtsep.clock.narrowband import STEPS, Narrowband
 from rtsep.clock.tracker import FAR_OFF, FASTEST, SAME_LEVEL
 from rtsep.core.arrays import Doubles
 
-NEIGHBOURS = 20  # anchors on one side that each is compared with
+NEIGHBOURS = 20  # anchors on each side of a pause that say how long it is
+CLOSE = 2  # anchors apart, between which a dropout seldom lies
 FEWEST_PAIRS = 5  # from which a slope is believed
 LONGEST_LEAK = 0.52  # seconds by which a call's leak may be late
 UNHEARD = 15  # dB beyond all shared sound, at which a track's sound is its own alone
@@ -42,7 +43,7 @@ def stretches_of(anchors: Sequence[Anchor]) -> list[Stretch]:
 def slope_of(stretches: Sequence[Stretch]) -> float:
     """The drift, roughly and however large: the median slope between anchors of one talker (Theil and Sen)."""
     tables = [np.array(stretch) for stretch in stretches]
-    differences = [table[k:] - table[:-k] for table in tables for k in range(1, NEIGHBOURS)]
+    differences = [table[k:] - table[:-k] for table in tables for k in range(1, CLOSE + 1)]
     times, delays, levels = np.concatenate(differences).T
     slopes = (delays / times)[np.abs(levels) < SAME_LEVEL]
     return float(np.median(slopes)) if len(slopes) >= FEWEST_PAIRS else 0

@@ -63,7 +63,7 @@ class Scene:
         paths = {name: folder / f"{name}.wav" for name in PARTS}
         check_outputs(paths.values(), inputs, force)
         present = {name: path for name, path in paths.items() if getattr(self, name) is not None}
-        with staged() as staging:
+        with staged(force) as staging:
             for name, path in present.items():
                 write(staging, path, getattr(self, name), Encoding(self.rate))
         for name in paths.keys() - present.keys():  # left by the scene that this one replaces

@@ -39,9 +39,9 @@ def cancel_file(
 ) -> dict[str, Any]:
     """Returns what `--json` prints."""
     output = output or (STANDARD_STREAM if path == STANDARD_STREAM else path.parent)
-    output = output if is_audio_name(output) else output / named_after(path, "cancelled")
     with opened(path, as_it_arrives=True) as whole, opened(reference) as played:
         source = whole.pick(channels)
+        output = output if is_audio_name(output) else output / named_after(source, "cancelled")
         if len(source.channels) > MOST_MICROPHONES:
             raise InputError(
                 f"{source.name} has {len(source.channels)} channels; pick up to {MOST_MICROPHONES} with --channels"
@@ -50,7 +50,7 @@ def cancel_file(
         far, heard = reference_for(played, source, source.blocks), Echoed(source.blocks, len(source.channels))
         listener = Listener(source.rate, len(source.channels)) if report else None
         signals, energies, done = (block[:, None] for block in heard.blocks()), np.full(2, 1e-30), 0
-        with staged() as staging, sink(staging, output, Encoding.like(source), len(source.channels)) as file:
+        with staged(force) as staging, sink(staging, output, Encoding.like(source), len(source.channels)) as file:
             for block in cancel_blocks(signals, far.blocks(), source.rate, settings, 1 if far.alignment else 0):
                 pair = np.nan_to_num(heard.again(len(block)), posinf=0, neginf=0), block[:, 0]
                 file.write(pair[1])

@@ -7,14 +7,15 @@ from pathlib import Path
 from typing import Any
 
 from rtsep.audio.microphones import Microphones, OneFile
-from rtsep.audio.reading import STANDARD_STREAM, open_file, opened
+from rtsep.audio.reading import STANDARD_STREAM, Source, open_file, opened
 from rtsep.audio.recorders import Recorders
-from rtsep.audio.staging import Staging, check_outputs, staged
+from rtsep.audio.staging import Force, Staging, check_outputs, staged
 from rtsep.audio.timelines import Reference, reference_for
 from rtsep.audio.writing import Encoding, is_audio_name, named_after, sink
 from rtsep.core.arrays import Floats
 from rtsep.core.blocks import Echoed
 from rtsep.echo.canceller import before_separation
+from rtsep.errors import InputError
 from rtsep.limits import check_microphones
 from rtsep.report.listener import Listener
 from rtsep.report.turns import as_labels, find_turns
@@ -30,12 +31,13 @@ class Job:
     output: Path | None = None  # an audio file, or a folder for mono files; by default beside the inputs
     settings: Settings = field(default_factory=Settings)
     channels: Sequence[int] | None = None  # counted from 1
-    force: bool = False
+    force: Force = False
     threads: int = 2
     reference: Path | None = None  # what a loudspeaker played, whose echo is cancelled first
     report: Path | None = None
     labels: Path | None = None  # who spoke when
     split: bool = False  # `output` is a folder, whatever its name looks like
+    shares_stem: bool = False  # another input in the folder has this one's stem
 
     @property
     def single_output(self) -> Path | None:
@@ -43,30 +45,35 @@ class Job:
         output = self.output or (STANDARD_STREAM if STANDARD_STREAM in self.inputs else None)
         return output if output and not self.split and is_audio_name(output) else None
 
-    def outputs_for(self, talkers: int) -> list[Path]:
+    def outputs_for(self, microphones: Sequence[Source]) -> list[Path]:
         if self.single_output:
             return [self.single_output]
-        inputs = self.inputs if len(self.inputs) > 1 else [self.inputs[0]] * talkers
-        return [(self.output or path.parent) / named_after(path, f"talker{k}") for k, path in enumerate(inputs, 1)]
+        return [
+            (self.output or source.path.parent) / named_after(source, f"talker{k}", self.shares_stem)
+            for k, source in enumerate(microphones, 1)
+        ]
 
     @property
     def destinations(self) -> list[Path]:
-        """For inputs that are files. It may read a header."""
-        return self.outputs_for(len(self.channels or open_file(self.inputs[0]).channels))
+        try:
+            source = open_file(self.inputs[0]).pick(self.channels)
+        except InputError:
+            return [self.inputs[0] / "unreadable"]
+        return self.outputs_for([source] * len(source.channels))
 
 
 def _open_microphones(job: Job, stack: ExitStack) -> Microphones:
-    def check(talkers: int) -> None:
-        outputs = filter(None, [*job.outputs_for(talkers), job.report, job.labels])
+    def check(sources: Sequence[Source]) -> None:
+        outputs = filter(None, [*job.outputs_for(sources), job.report, job.labels])
         check_outputs(outputs, [*job.inputs, *filter(None, [job.reference])], job.force)
 
     if len(job.inputs) == 1:
         source = stack.enter_context(opened(job.inputs[0], as_it_arrives=job.settings.streams)).pick(job.channels)
-        check(len(source.channels))
+        check([source] * len(source.channels))
         return OneFile(source)
     check_microphones(len(job.inputs), "the recording")
     sources = [stack.enter_context(opened(path)) for path in job.inputs]
-    check(len(sources))
+    check(sources)
     return Recorders.aligned(sources, job.channels, together=job.single_output is not None)
 
 
@@ -106,7 +113,7 @@ def separate_file(job: Job, progress: Callable[[float], None] = lambda _: None) 
     with ExitStack() as stack:
         microphones = _open_microphones(job, stack)
         first, count, seconds = microphones.sources[0], len(microphones.sources), microphones.seconds
-        outputs, done, far = job.outputs_for(count), 0, None
+        outputs, done, far = job.outputs_for(microphones.sources), 0, None
         if job.reference:
             ahead = None if job.settings.stream else microphones.blocks
             far = reference_for(stack.enter_context(opened(job.reference)), first, ahead)
@@ -122,8 +129,8 @@ def separate_file(job: Job, progress: Callable[[float], None] = lambda _: None) 
                 done += len(pair[0])
                 progress(min(1, done / first.rate / seconds) if seconds else 0)
 
-        staging = stack.enter_context(staged())
-        encodings = map(Encoding.like, microphones.sources)
+        staging = stack.enter_context(staged(job.force))
+        encodings = map(Encoding.like, microphones.sources if len(outputs) > 1 else [microphones.whole])
         sinks = [stack.enter_context(sink(staging, path, next(encodings), count // len(outputs))) for path in outputs]
         microphones.write(watched(), sinks)
         if listener:
