@@ -19,35 +19,38 @@ from rtsep.limits import MOST_MICROPHONES, check_microphones
 log = logging.getLogger("rtsep")
 
 
-def _check_channels(source: Source) -> None:
-    """A dead channel is an empty seat, as long as two microphones work."""
+def _working_channels(source: Source) -> list[int]:
+    """Dead channels do no harm, as long as two microphones work."""
     faults, numbers = find_faults(source.blocks()), [channel + 1 for channel in source.channels]
-    working = [str(number) for k, number in enumerate(numbers) if k not in faults.dead and k not in faults.copies]
+    working = faults.working(len(numbers))
     causes = [f"channels {numbers[a]} and {numbers[b]} hold the same signal" for b, a in faults.copies.items()]
     causes += [f"channel {numbers[k]} is dead" for k in faults.dead] if working else ["all channels are silent"]
     what = f"in {source.name} {' and '.join(causes)}"
     if len(working) < 2:
         raise InputError(f"{what}; separation needs two working microphones")
     if faults.copies:
-        raise InputError(f"{what}; pick the microphones, as in --channels {','.join(working)}")
+        picked = ",".join(str(numbers[k]) for k in working)
+        raise InputError(f"{what}; pick the microphones, as in --channels {picked}")
     if faults.dead:
-        log.warning("%s, which counts as an empty seat", what[0].upper() + what[1:])
+        log.warning("%s; such a channel is passed on as it is", what[0].upper() + what[1:])
+    return working
 
 
 @dataclass(frozen=True)
 class OneFile:
     source: Source
+    working: list[int]  # the channels to separate, from 0
 
-    def __post_init__(self) -> None:
-        source, count = self.source, len(self.source.channels)
+    @classmethod
+    def checked(cls, source: Source) -> "OneFile":
+        count = len(source.channels)
         if count == 1:
             raise InputError(f"{source.name} is mono; separation needs two microphones, in one file or in two")
         try:
             check_microphones(count, source.name)
         except InputError as error:
             raise InputError(f"{error}: pick up to {MOST_MICROPHONES} channels, as in --channels 1,2,5") from None
-        if source.pipe is None:
-            _check_channels(source)
+        return cls(source, _working_channels(source) if source.pipe is None else list(range(count)))
 
     @property
     def sources(self) -> Sequence[Source]:

@@ -33,8 +33,7 @@ NOTICEABLE = 0.05  # seconds
 def _one_channel(source: Source, example: str) -> Source:
     """Recorders often save one microphone as stereo, doubled or beside an empty channel."""
     if len(source.channels) > 1:
-        faults = find_faults(source.blocks())
-        working = [k + 1 for k in range(len(source.channels)) if k not in faults.dead and k not in faults.copies]
+        working = [k + 1 for k in find_faults(source.blocks()).working(len(source.channels))]
         if len(working) > 1:
             raise InputError(
                 f"{source.name} has {len(working)} different channels; "
@@ -128,6 +127,10 @@ class Recorders:
             names = f"{sources[original].name} and {sources[copy].name}"
             raise InputError(f"{names} hold the same signal; each file must be another microphone")
         return recorders
+
+    @property
+    def working(self) -> list[int]:
+        return list(range(len(self.sources)))
 
     @property
     def whole(self) -> Source:

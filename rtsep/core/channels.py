@@ -36,6 +36,9 @@ class Faults:
     dead: list[int] = field(default_factory=list)
     copies: dict[int, int] = field(default_factory=dict)  # each with the earlier channel that it repeats
 
+    def working(self, channels: int) -> list[int]:
+        return [k for k in range(channels) if k not in self.dead and k not in self.copies]
+
 
 def faults_in(products: Doubles) -> Faults:
     powers = products.diagonal()

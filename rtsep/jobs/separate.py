@@ -70,7 +70,7 @@ def _open_microphones(job: Job, stack: ExitStack) -> Microphones:
     if len(job.inputs) == 1:
         source = stack.enter_context(opened(job.inputs[0], as_it_arrives=job.settings.streams)).pick(job.channels)
         check([source] * len(source.channels))
-        return OneFile(source)
+        return OneFile.checked(source)
     check_microphones(len(job.inputs), "the recording")
     sources = [stack.enter_context(opened(path)) for path in job.inputs]
     check(sources)
@@ -82,13 +82,16 @@ def _separated(job: Job, microphones: Microphones, far: Reference | None) -> Ite
     heard, rate = Echoed(microphones.blocks, len(microphones.sources)), microphones.sources[0].rate
 
     def signals() -> Iterator[Floats]:
-        blocks = (block[:, None] for block in heard.blocks())
+        blocks = (block[:, None].take(microphones.working, 2) for block in heard.blocks())
         if far is None:
             return blocks
         return before_separation(blocks, far.blocks(), rate, far.alignment is not None)
 
     for block in separate_blocks(signals, rate, job.settings, threads=job.threads):
-        yield heard.again(len(block)), block[:, 0]
+        before = heard.again(len(block))
+        after = before.copy()
+        after[:, microphones.working] = block[:, 0]
+        yield before, after
 
 
 def _describe(job: Job, microphones: Microphones, listener: Listener, staging: Staging) -> None:

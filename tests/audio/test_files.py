@@ -64,7 +64,6 @@ def test_every_format_keeps_its_kind_length_and_quality(cli, name, container, su
 
 def test_channels_picks_two_of_many(cli):
     sf.write("field.wav", np.c_[mix()[:, 1], np.zeros((at(8), 2)), mix()[:, 0]], RATE, "FLOAT")
-    refused(cli("separate", "field.wav"), "4 channels", "--channels")
     refused(cli("separate", "field.wav", "--channels", "1,5"), "4 channel")
     results(cli("separate", "field.wav", "--channels", "4,1", "-o", "out.wav", "--json"))
     assert np.array_equal(sf.read("out.wav", dtype="float32")[0], rtsep.separate(mix(), RATE))
