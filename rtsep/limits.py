@@ -8,7 +8,6 @@ MOST_MICROPHONES = 8
 FEWEST_TAPS, LONGEST_FILTER = 16, 2  # taps, seconds
 SHORTEST_LATENCY, LONGEST_LATENCY = 0.5, 250  # ms
 FASTEST_DRIFT = 500  # ppm between two recorders' clocks
-LONGEST_SCENE = 72_000_000  # frames: 25 minutes at 48 kHz
 LOUDEST = 1e7  # times full scale; the C engine has the same limit
 
 

@@ -23,23 +23,22 @@ def command(output: Path, settings: Settings, report: Path | None, force: bool, 
     from rtsep.audio.staging import check_outputs, staged
     from rtsep.audio.writing import Encoding, write
     from rtsep.evaluation.scene import Scene
-    from rtsep.evaluation.scoring import evaluate, separate_scene
+    from rtsep.evaluation.scoring import separate_scene
     from rtsep.evaluation.tir import tir
 
-    paths = [output / f"{name}.wav" for name in ("microphone1", "microphone2", "talker1", "talker2")]
-    check_outputs(filter(None, [*paths, report]), [], force)
     scene = Scene.load(RECORDING)
+    count = len(scene.talkers)
+    paths = [output / f"{name}{k + 1}.wav" for name in ("microphone", "talker") for k in range(count)]
+    check_outputs(filter(None, [*paths, report]), [], force)
     parts = separate_scene(scene, settings)
     with staged(force) as staging:
         for path, track in zip(paths, (*scene.mix.T, *parts[:, 0].T), strict=True):
             write(staging, path, track[:, None], Encoding(scene.rate, "PCM_16"))
         if report:
-            from rtsep.evaluation.reporting import scene_section
+            from rtsep.evaluation.reporting import evaluate_with_section
             from rtsep.report.page import render
 
-            section = scene_section(
-                "Demo: two synthetic voices", scene, evaluate(scene, settings, parts=parts), settings
-            )
+            _, section = evaluate_with_section("Demo: two synthetic voices", scene.stream, settings)
             staging.draft(report).write_bytes(render([section]))
 
     before, after = tir(scene.signals), tir(parts)
@@ -50,5 +49,5 @@ def command(output: Path, settings: Settings, report: Path | None, force: bool, 
     click.echo(
         f"TIR went from {before.mean():.1f} to {after.mean():.1f} dB, a gain of {(after - before).mean():.1f} dB."
     )
-    for k in (0, 1):
-        click.echo(f"Listen to {paths[k]}, then to {paths[2 + k]}")
+    for k in range(count):
+        click.echo(f"Listen to {paths[k]}, then to {paths[count + k]}")

@@ -38,7 +38,8 @@ def _print_table(results: list[dict[str, Any]]) -> None:
         table.add_row(Text(name), talker, *cells)
 
     for result in results:
-        for k, name in enumerate((result["scene"], "(outputs swapped)" * result["swapped"])):
+        notes = [result["scene"], "(outputs swapped)" * result["swapped"]]
+        for k, name in enumerate(notes + [""] * (len(result["input_tir_db"]) - 2)):
             add_row(name, str(k + 1), [result[key][k] if result[key] else None for key in shown])
     known = [[v for result in results for v in result[key] or () if v is not None] for key in shown]
     add_row("Mean", "", [fmean(values) if values else None for values in known])
@@ -56,7 +57,7 @@ def _print_table(results: list[dict[str, Any]]) -> None:
     type=PATH,
     multiple=True,
     metavar="FILE",
-    help="Score another tool's result. Repeat for two mono files.",
+    help="Score another tool's result. Repeat for mono files.",
 )
 @options.report
 @options.force
@@ -72,18 +73,18 @@ def command(
 ) -> None:
     """Separate each SCENE and score the result. Ratios are in dB; "in" marks the mixture's.
 
-    A scene is a folder with mix.wav, talker1.wav and talker2.wav. TIR is exact: each talker's part goes through the
+    A scene is a folder with mix.wav, talker1.wav, talker2.wav and so on. TIR is exact: each talker's part goes through the
     same filters as the mixture.
     """
     if outputs and len(scenes) > 1:
         raise click.UsageError("--outputs goes with one scene")
 
     from rtsep.audio.staging import check_outputs, staged
-    from rtsep.evaluation.scene import PARTS, Scene, part_path
+    from rtsep.evaluation.scene import PARTS, SceneStream, part_path
     from rtsep.evaluation.scoring import evaluate
 
     if report:
-        from rtsep.evaluation.reporting import scene_section
+        from rtsep.evaluation.reporting import evaluate_with_section
         from rtsep.report.page import render
 
         check_outputs(
@@ -91,13 +92,16 @@ def command(
         )
     results, sections = [], []
     for folder in scenes:
-        scene = Scene.load(folder)
-        evaluation = evaluate(scene, scene.read_outputs(outputs) if outputs else settings, skip)
-        results.append({"scene": str(folder), **evaluation.figures})
+        scene = SceneStream.open(folder)
+        subject = scene.outputs_in(outputs) if outputs else settings
+        if report:
+            figures, section = evaluate_with_section(str(folder), scene, subject, skip)
+            sections.append(section)
+        else:
+            figures = evaluate(scene, subject, skip)
+        results.append({"scene": str(folder), **figures})
         if as_json:
             options.print_json(results[-1])
-        if report:
-            sections.append(scene_section(str(folder), scene, evaluation, None if outputs else settings))
     if report:
         with staged(force) as staging:
             staging.draft(report).write_bytes(render(sections))

@@ -1,17 +1,16 @@
 """A recording as the clock sees it: the band below 4 kHz, to be read anywhere, and the envelope of its onsets."""
 
-import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import count
-from typing import IO
 
 import numpy as np
 
 from rtsep.clock.patterns import LOWEST, RATE
 from rtsep.core.arrays import Floats
 from rtsep.core.blocks import Tape
+from rtsep.core.spool import Spool
 
 STEPS = 128  # of the envelope in a second
 CHUNK = 4  # seconds that one transform converts; it takes in half a second more on each side
@@ -22,18 +21,14 @@ FAINTEST = 1e-4  # of the mean power: a rise from below this is no onset
 
 @dataclass(frozen=True)
 class Narrowband:
-    """The samples wait in a temporary file, so that memory does not grow with them."""
-
-    file: IO[bytes]
+    samples: Spool
     seconds: float
     powers: Floats  # of the slope, STEPS in a second
     onsets: Floats  # how sharply that rises. Microphones in one room hear the same onsets
 
     def read(self, start: int, frames: int = RATE) -> Floats:
         """(frames,) at RATE, with silence outside the recording."""
-        out = np.zeros(frames, np.float32)
-        self.file.seek(max(start, 0) * out.itemsize)
-        samples = np.frombuffer(self.file.read(max(0, frames + min(start, 0)) * out.itemsize), np.float32)
+        out, samples = np.zeros(frames, np.float32), self.samples[max(start, 0) : max(start + frames, 0)]
         out[max(-start, 0) :][: len(samples)] = samples
         return out
 
@@ -62,11 +57,11 @@ def _onsets(powers: Floats) -> Floats:
 def narrowband(blocks: Iterable[Floats], rate: int) -> Iterator[Narrowband]:
     """Of the sum of the blocks' channels."""
     tape, powers, early = Tape((block.sum(1, keepdims=True) for block in blocks), 1), [], RATE // 2
-    with tempfile.TemporaryFile(prefix="rtsep-") as file:
+    with Spool() as spool:
         for chunk in _chunks(tape, rate):
             samples, early = chunk[early:], 0
-            file.write(samples.data)
+            spool.append(samples)
             powers.append(np.square(np.diff(samples.reshape(-1, RATE // STEPS))).sum(1))
         seconds = tape.position / rate
         whole = np.concatenate(powers)[: max(round(seconds * STEPS), STEPS)]
-        yield Narrowband(file, seconds, whole, _onsets(whole))
+        yield Narrowband(spool, seconds, whole, _onsets(whole))

@@ -1,11 +1,13 @@
 """How an ADF method's filters and step sizes move through a scene."""
 
 from dataclasses import dataclass
+from itertools import count
 
 import numpy as np
 
 from rtsep.core.arrays import Doubles, Floats
-from rtsep.evaluation.scene import Scene
+from rtsep.core.blocks import Tape
+from rtsep.evaluation.scene import Scene, SceneStream
 from rtsep.evaluation.tir import decibels
 from rtsep.separation.separator import Separator
 
@@ -29,13 +31,17 @@ class Adaptation:
     filter_error_db: Doubles | None  # |g - g*|^2 / |g*|^2, where the scene has its responses
 
 
-def follow_adaptation(scene: Scene, separator: Separator, step: int) -> Adaptation:
+def follow_adaptation(scene: Scene | SceneStream, separator: Separator, step: int) -> Adaptation:
     """Runs a fresh separator through the scene, and looks at it every `step` frames."""
     gamma, mu, errors, ideal = [], [], [], None
-    if scene.response1 is not None and scene.response2 is not None:
-        ideal = ideal_filters(scene.response1, scene.response2, separator.taps, separator.adf_state.lead)
-    for end in range(step, len(scene.mix) + 1, step):
-        separator.process(scene.mix[end - step : end])
+    if scene.responses:
+        ideal = ideal_filters(scene.responses[0], scene.responses[1], separator.taps, separator.adf_state.lead)
+    mix = Tape((block[:, 0] for block in scene.blocks()), 2)
+    for end in count(step, step):
+        block = mix.take(step)
+        if mix.position < end:
+            break
+        separator.process(block)
         state = separator.adf_state
         gamma.append(state.gamma)
         mu.append(state.mu)

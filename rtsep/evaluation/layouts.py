@@ -1,28 +1,41 @@
-"""Where microphones and talkers stand in a simulated room. Metres, with the origin between the microphones."""
+"""Where microphones and talkers stand in a simulated room. Metres, with the origin amid the microphones."""
 
 import math
 from dataclasses import dataclass
 
 Point = tuple[float, float, float]
 
+MOUTH = 0.12  # above the microphones
+PATTERNS = {"omni": 0.0, "cardioid": 0.5, "hypercardioid": 0.75}  # the share of a microphone's gain that has a direction
+
 
 @dataclass(frozen=True)
 class Layout:
+    """The microphones stand on a circle; two of them lie along the first axis."""
+
     room: Point
     rt60: float  # seconds
-    spacing: float  # between the microphones, along the first axis
+    spacing: float  # between neighbouring microphones
     distance: float  # of each talker
-    angle: float  # degrees from straight ahead, toward the talker's own side
+    angle: float  # degrees from along the circle, toward the outside
     own_microphones: bool  # distance and angle count from each talker's microphone, not from the middle
 
-    def microphones(self) -> list[Point]:
-        return [(side * self.spacing / 2, 0, 0) for side in (-1, 1)]
+    def _placed(self, talker: int, count: int, outward: float, along: float, height: float) -> Point:
+        x, y = (-round(turn(2 * math.pi * talker / count), 12) for turn in (math.cos, math.sin))
+        along *= math.copysign(1, x)  # so that two talkers sit on the same side of their microphones
+        return outward * x - along * y, outward * y + along * x, height
 
-    def seat(self, talker: int, turned: float, reach: float) -> Point:
+    def _radius(self, count: int) -> float:
+        return self.spacing / 2 / math.sin(math.pi / count)
+
+    def microphones(self, count: int = 2) -> list[Point]:
+        return [self._placed(k, count, self._radius(count), 0, 0) for k in range(count)]
+
+    def seat(self, talker: int, turned: float, reach: float, count: int = 2) -> Point:
         """`turned` is added to the angle, and `reach` multiplies the distance."""
-        side, angle, distance = (-1, 1)[talker], math.radians(self.angle + turned), self.distance * reach
-        across = distance * math.sin(angle) + (self.spacing / 2 if self.own_microphones else 0)
-        return side * across, distance * math.cos(angle), 0.12
+        angle, distance = math.radians(self.angle + turned), self.distance * reach
+        outward = distance * math.sin(angle) + (self._radius(count) if self.own_microphones else 0)
+        return self._placed(talker, count, outward, distance * math.cos(angle), MOUTH)
 
 
 LAYOUTS = {

@@ -1,15 +1,24 @@
 """Scores that need only the outputs and the talkers alone, so any tool's result can have them."""
 
 import warnings
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
+from scipy.optimize import linear_sum_assignment
+from scipy.signal import resample_poly
 
 from rtsep.core.arrays import Doubles, Floats
+from rtsep.core.blocks import BLOCK
+from rtsep.core.spool import Audio
+from rtsep.evaluation.bss import Projector
 from rtsep.evaluation.tir import decibels, energies
 
-STOI_RATE = 10000  # its own; pystoi's resampler is many times slower than SciPy's
+# STOI's own rate, frame and range: pystoi's resampler is many times slower than SciPy's.
+STOI_RATE, STOI_FRAME, STOI_RANGE = 10000, 256, 1e-4
+STOI_STRETCH = 60  # seconds that are scored at once, at most
 
 
 @dataclass(frozen=True)
@@ -19,43 +28,58 @@ class Quality:
     sdr: Doubles
     sir: Doubles
     snr: Doubles  # allows no filter, so it also shows wrong level, tone or timing
-    swapped: bool  # the outputs fit the talkers better the other way round, and are scored that way
+    order: list[int]  # the output that fits each talker best, and is scored as theirs
+    swapped: bool  # that is not their own
 
 
 class Judge:
-    """Holds outputs of (frames, 2) to the talkers alone."""
+    """Holds outputs of (frames, channels) to the talkers alone."""
 
-    def __init__(self, references: Floats, rate: int) -> None:
-        """Neither reference may be silent."""
-        from rtsep.evaluation.bss import Projector  # brings in SciPy, which the demo does without
+    def __init__(self, references: Audio, rate: int, talkers: Sequence[int] | None = None) -> None:
+        """Only these `talkers` are scored, by default all. None of them may be silent."""
+        self._references, self._rate = references, rate
+        self._talkers = list(talkers or range(references[:0].shape[1]))
+        self._projector = Projector(references, self._talkers, rate)
 
-        self._references, self._rate, self._projector = references, rate, Projector(references, rate)
-
-    def quality(self, outputs: Floats) -> Quality:
+    def quality(self, outputs: Audio) -> Quality:
         sdr, sir = self._projector.ratios(outputs)
-        swapped = bool(sir[:, ::-1].trace() > sir.trace())
-        order = [int(swapped), int(not swapped)]
-        errors = outputs[:, order] - self._references
-        snr = decibels(energies(self._references.T), energies(errors.T))
-        return Quality(sdr[[0, 1], order], sir[[0, 1], order], snr, swapped)
+        rows, order = linear_sum_assignment(sir, maximize=True)
+        if sir[rows, order].sum() <= sir[rows, self._talkers].sum():
+            order = np.array(self._talkers)
+        totals = np.zeros((2, len(order)))
+        for span in (slice(start, start + BLOCK) for start in range(0, len(outputs), BLOCK)):
+            truth = self._references[span].T[self._talkers]
+            totals += [energies(truth), energies(outputs[span].T[order] - truth)]
+        swapped = order.tolist() != self._talkers
+        return Quality(sdr[rows, order], sir[rows, order], decibels(*totals), order.tolist(), swapped)
+
+    def _stretches(self, audio: Audio, channels: Sequence[int]) -> Iterator[Floats]:
+        """(channels, frames) at STOI's rate."""
+        edges = np.linspace(0, len(audio), 2 + (len(audio) - 1) // (STOI_STRETCH * self._rate)).astype(int)
+        for start, end in pairwise(edges.tolist()):
+            stretch = audio[start:end]
+            yield np.array([resample_poly(stretch[:, k], STOI_RATE, self._rate) for k in channels])
 
     @cached_property
-    def _narrow_references(self) -> Floats:
-        return self._narrowed(self._references)
+    def _speech(self) -> Doubles:
+        """(stretch, talker): how many frames STOI counts as speech."""
+        powers = [
+            energies(truth[:, : truth.shape[1] // STOI_FRAME * STOI_FRAME].reshape(len(truth), -1, STOI_FRAME))
+            for truth in self._stretches(self._references, self._talkers)
+        ]
+        floor = STOI_RANGE * np.concatenate(powers).max(0)
+        return np.array([(frames > floor).sum(0) for frames in powers], np.float64)
 
-    def _narrowed(self, audio: Floats) -> Floats:
-        from scipy.signal import resample_poly
-
-        return np.asarray(resample_poly(audio.T, STOI_RATE, self._rate, axis=1))
-
-    def intelligibility(self, outputs: Floats) -> list[float | None]:
+    def intelligibility(self, outputs: Audio, order: Sequence[int] | None = None) -> list[float | None]:
         """STOI, from 0 to 1. None for a talker who says too little for it."""
         from pystoi import stoi
 
-        scores: list[float | None] = []
-        for truth, heard in zip(self._narrow_references, self._narrowed(outputs), strict=True):
-            with warnings.catch_warnings(record=True) as too_short:
-                warnings.simplefilter("always", RuntimeWarning)
-                score = float(stoi(truth, heard, STOI_RATE))
-            scores.append(None if too_short else score)
-        return scores
+        weights, scores = self._speech.copy(), np.zeros_like(self._speech)
+        pairs = self._stretches(self._references, self._talkers), self._stretches(outputs, order or self._talkers)
+        for n, (truth, heard) in enumerate(zip(*pairs, strict=True)):
+            for k in np.flatnonzero(weights[n]):
+                with warnings.catch_warnings(record=True) as too_short:
+                    warnings.simplefilter("always", RuntimeWarning)
+                    score = stoi(truth[k], heard[k], STOI_RATE)
+                scores[n, k], weights[n, k] = (0, 0) if too_short else (score, weights[n, k])
+        return [float(s @ w / w.sum()) if w.any() else None for s, w in zip(scores.T, weights.T, strict=True)]

@@ -1,95 +1,157 @@
-"""A scene: a mixture, and each talker alone at both microphones. On disk it is a folder of audio files."""
+"""A scene: a mixture, and each talker alone at all microphones. On disk it is a folder of audio files."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, fields
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
 
 import numpy as np
 
-from rtsep.audio.reading import Source, open_file
-from rtsep.audio.resampling import read_at
-from rtsep.audio.staging import check_outputs, staged
-from rtsep.audio.writing import Encoding, write
+from rtsep.audio.reading import open_file
+from rtsep.audio.resampling import BEST, resampled
+from rtsep.audio.staging import Force, check_outputs, staged
+from rtsep.audio.writing import Encoding, sink, write
 from rtsep.core.arrays import Floats
-from rtsep.core.blocks import Tape
+from rtsep.core.blocks import Blocks, in_blocks, side_by_side
 from rtsep.errors import InputError
-from rtsep.limits import LONGEST_SCENE
+from rtsep.limits import MOST_MICROPHONES, check_microphones
 
-
-def check_length(source: Source, rate: int) -> None:
-    if source.seconds * rate > LONGEST_SCENE:
-        most = f"{LONGEST_SCENE / rate / 60:.0f} minutes at {rate} Hz"
-        raise InputError(
-            f"{source.name} lasts {source.seconds / 60:.1f} minutes; a scene is held in memory, and can have {most}"
-        )
-
-
-@dataclass(frozen=True)
-class Scene:
-    rate: int
-    mix: Floats  # (frames, 2), as are the talkers
-    talker1: Floats
-    talker2: Floats
-    response1: Floats | None = None  # (taps, 2), from talker 1's seat to the microphones, if the talkers sit still
-    response2: Floats | None = None
-    far: Floats | None = None  # (frames, 1 or 2): what a loudspeaker played, if its echo is in the mix
-
-    @property
-    def signals(self) -> Floats:
-        """(frames, 3, 2): the mixture, and the parts to carry along with it."""
-        return np.stack([self.mix, self.talker1, self.talker2], 1)
-
-    @property
-    def references(self) -> Floats:
-        """(frames, 2): each talker at their own microphone, which is what the outputs should be."""
-        return np.stack([self.talker1[:, 0], self.talker2[:, 1]], 1)
-
-    def read_outputs(self, paths: Iterable[Path]) -> Floats:
-        """(frames, 2): what another tool made of the mixture, from one file or from two."""
-        tracks = []
-        for source in map(open_file, paths):
-            seconds, own = source.seconds, len(self.mix) / self.rate
-            if abs(seconds - own) > 1:  # a frame or so of padding is usual
-                raise InputError(f"{source.name} lasts {seconds:.1f} s, but the scene {own:.1f} s")
-            tracks.append(Tape([read_at(source, self.rate)], len(source.channels)).take(len(self.mix)))
-        outputs = np.concatenate(tracks, 1)
-        if outputs.shape[1] != 2:
-            raise InputError(
-                f"--outputs needs two channels in all, not {outputs.shape[1]}; repeat it for two mono files"
-            )
-        return outputs
-
-    def save(self, folder: Path, inputs: list[Path], force: bool) -> list[Path]:
-        paths = {name: folder / f"{name}.wav" for name in PARTS}
-        check_outputs(paths.values(), inputs, force)
-        present = {name: path for name, path in paths.items() if getattr(self, name) is not None}
-        with staged(force) as staging:
-            for name, path in present.items():
-                write(staging, path, getattr(self, name), Encoding(self.rate))
-        for name in paths.keys() - present.keys():  # left by the scene that this one replaces
-            paths[name].unlink(missing_ok=True)
-        return list(present.values())
-
-    @classmethod
-    def load(cls, folder: Path) -> "Scene":
-        sources = {name: open_file(path) for name in PARTS if (path := part_path(folder, name))}
-        if missing := [f"{name}.wav" for name in REQUIRED if name not in sources]:
-            raise InputError(f"{folder} is not a scene: it lacks {', '.join(missing)}. `rtsep simulate` makes scenes")
-        mix = sources["mix"]
-        check_length(mix, mix.rate)
-        for name, source in sources.items():
-            if source.rate != mix.rate or (name in REQUIRED and source.frames != mix.frames):
-                raise InputError(f"{source.name} and {mix.name} differ in sample rate or length")
-            if name != "far" and len(source.channels) != 2:
-                raise InputError(
-                    f"{source.name} has {len(source.channels)} channel(s); it needs one for each microphone"
-                )
-        return cls(mix.rate, **{name: source.read() for name, source in sources.items()})
-
-
-PARTS = [field.name for field in fields(Scene)[1:]]
-REQUIRED = PARTS[:3]
+TALKERS = [f"talker{k + 1}" for k in range(MOST_MICROPHONES)]
+RESPONSES = [f"response{k + 1}" for k in range(MOST_MICROPHONES)]
+PARTS = ["mix", *TALKERS, *RESPONSES, "far"]
+PADDING = 1  # seconds by which another tool's outputs may differ from the scene; a frame or so is usual
 
 
 def part_path(folder: Path, name: str) -> Path | None:
     return next((path for suffix in ("wav", "flac") if (path := folder / f"{name}.{suffix}").is_file()), None)
+
+
+def check_scene_outputs(folder: Path, inputs: Sequence[Path], force: Force) -> None:
+    check_outputs((folder / f"{name}.wav" for name in PARTS), inputs, force)
+
+
+def references_in(signals: Floats) -> Floats:
+    """(frames, microphones): each talker at their own microphone, which is what the outputs should be."""
+    return signals[:, 1:].diagonal(axis1=1, axis2=2).copy()
+
+
+@dataclass(frozen=True)
+class SceneStream:
+    """A scene of any length, which is read block by block."""
+
+    rate: int
+    frames: int
+    microphones: int
+    talkers: int  # those past the microphones' number have none of their own
+    blocks: Blocks  # of (frames, the mixture and then each talker, microphones)
+    responses: Sequence[Floats] | None = None  # (taps, microphones) from each seat, if the talkers sit still
+    far: Blocks | None = None  # of (frames, 1 or 2): what a loudspeaker played, if its echo is in the mix
+
+    @classmethod
+    def open(cls, folder: Path) -> "SceneStream":
+        sources = {name: open_file(path) for name in PARTS if (path := part_path(folder, name))}
+        count = len(sources["mix"].channels) if "mix" in sources else 2
+        if missing := [f"{name}.wav" for name in ("mix", *TALKERS[:count]) if name not in sources]:
+            raise InputError(f"{folder} is not a scene: it lacks {', '.join(missing)}. `rtsep simulate` makes scenes")
+        mix, *talkers = parts = [sources[name] for name in takewhile(sources.__contains__, ["mix", *TALKERS])]
+        check_microphones(count, mix.name)
+        for name, source in sources.items():
+            if source.rate != mix.rate or (name in TALKERS and source.frames != mix.frames):
+                raise InputError(f"{source.name} and {mix.name} differ in sample rate or length")
+            if name != "far" and len(source.channels) != count:
+                raise InputError(f"{source.name} has {len(source.channels)} channel(s), but {mix.name} has {count}")
+
+        def blocks() -> Iterator[Floats]:
+            return (b.reshape(len(b), len(parts), count) for b in side_by_side(part.blocks() for part in parts))
+
+        still = all(name in sources for name in RESPONSES[: len(talkers)])
+        responses = [sources[name].read() for name in RESPONSES[: len(talkers)]] if still else None
+        far = sources["far"].blocks if "far" in sources else None
+        return cls(mix.rate, mix.frames or 0, count, len(talkers), blocks, responses, far)
+
+    def outputs_in(self, paths: Sequence[Path]) -> Iterator[Floats]:
+        """Blocks of (frames, microphones): what another tool made of the mixture, from one file or from several."""
+        sources, seconds = list(map(open_file, paths)), self.frames / self.rate
+        for source in sources:
+            if abs(source.seconds - seconds) > PADDING:
+                raise InputError(f"{source.name} lasts {source.seconds:.1f} s, but the scene {seconds:.1f} s")
+        if (count := sum(len(source.channels) for source in sources)) != self.microphones:
+            raise InputError(
+                f"--outputs needs {self.microphones} channels in all, not {count}; repeat it for each mono file"
+            )
+        return side_by_side(resampled(source.blocks(), self.rate / source.rate, BEST) for source in sources)
+
+    def save(self, folder: Path, inputs: Sequence[Path], force: Force) -> list[Path]:
+        check_scene_outputs(folder, inputs, force)
+        paths, encoding = {name: folder / f"{name}.wav" for name in PARTS}, Encoding(self.rate)
+        with staged(force) as staging, ExitStack() as stack:
+            names = "mix", *TALKERS[: self.talkers]
+            sinks = [stack.enter_context(sink(staging, paths[name], encoding, self.microphones)) for name in names]
+            for block in self.blocks():
+                for k, part in enumerate(sinks):
+                    part.write(block[:, k])
+            for name, response in zip(RESPONSES, self.responses or (), strict=False):
+                write(staging, paths[name], response, encoding)
+            if self.far:
+                with sink(staging, paths["far"], encoding, next(iter(self.far())).shape[1]) as played:
+                    for block in self.far():
+                        played.write(block)
+        for path in set(paths.values()) - staging.drafts.keys():  # left by the scene that this one replaces
+            path.unlink(missing_ok=True)
+        return list(staging.drafts)
+
+    def read(self) -> "Scene":
+        mix, *talkers = np.concatenate(list(self.blocks())).swapaxes(0, 1).copy()
+        return Scene(self.rate, mix, talkers, self.responses, np.concatenate(list(self.far())) if self.far else None)
+
+
+@dataclass(frozen=True)
+class Scene:
+    """A scene in memory."""
+
+    rate: int
+    mix: Floats  # (frames, microphones), as is each talker
+    talkers: Sequence[Floats]
+    responses: Sequence[Floats] | None = None
+    far: Floats | None = None
+
+    @property
+    def talker1(self) -> Floats:
+        return self.talkers[0]
+
+    @property
+    def talker2(self) -> Floats:
+        return self.talkers[1]
+
+    @property
+    def response1(self) -> Floats | None:
+        return self.responses[0] if self.responses else None
+
+    @property
+    def response2(self) -> Floats | None:
+        return self.responses[1] if self.responses else None
+
+    @property
+    def signals(self) -> Floats:
+        """(frames, 1 + talkers, microphones): the mixture, and the parts to carry along with it."""
+        return np.stack([self.mix, *self.talkers], 1)
+
+    @property
+    def references(self) -> Floats:
+        return references_in(self.signals)
+
+    def blocks(self) -> Iterator[Floats]:
+        return iter(in_blocks(self.signals)())
+
+    @property
+    def stream(self) -> SceneStream:
+        (frames, microphones), far = self.mix.shape, None if self.far is None else in_blocks(self.far)
+        return SceneStream(self.rate, frames, microphones, len(self.talkers), self.blocks, self.responses, far)
+
+    def save(self, folder: Path, inputs: Sequence[Path], force: Force) -> list[Path]:
+        return self.stream.save(folder, inputs, force)
+
+    @classmethod
+    def load(cls, folder: Path) -> "Scene":
+        return SceneStream.open(folder).read()

@@ -1,135 +1,157 @@
-"""Makes scenes from dry speech: in a shoebox room by the image method, or through measured responses."""
+"""Makes scenes from dry speech, block by block: in a simulated room, or through measured responses."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from copy import deepcopy
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
-import pyroomacoustics as pra
 from numpy.typing import NDArray
-from scipy.interpolate import CubicSpline
 from scipy.signal import oaconvolve
 
 from rtsep.core.arrays import Doubles, Floats
+from rtsep.core.blocks import BLOCK, Blocks, Tape, in_blocks
+from rtsep.core.spool import Spool
 from rtsep.errors import InputError
-from rtsep.evaluation.layouts import Layout, Point
-from rtsep.evaluation.scene import Scene
+from rtsep.evaluation.conversation import Manner, Utterance, arrange, spoken
+from rtsep.evaluation.layouts import Layout
+from rtsep.evaluation.rooms import Path, through
+from rtsep.evaluation.rooms import Room as Room
+from rtsep.evaluation.scene import Scene, SceneStream
+from rtsep.limits import check_microphones
 
 LEVEL = 0.05  # RMS of each talker at their own microphone
 PEAK = 0.98
-LONGEST_RT60 = 1.2  # seconds; the image method's work grows with its cube
-SWAY_TURN = 3  # seconds between changes of direction
-SWAY_STEP = 0.006  # metres between the places that are simulated
-LARGEST_SWAY = 0.15
+LARGEST_MOVEMENT = 0.15  # metres
 LOUDSPEAKER = 0.05, 0.45, -0.1
+ASIDES_FROM = 60  # seconds at the start of each voice
 
-
-@dataclass(frozen=True)
-class Room:
-    """A layout at one of its seeds."""
-
-    layout: Layout
-    size: Doubles
-    origin: Doubles
-    seats: list[Doubles]
-    rate: int
-
-    @classmethod
-    def draw(cls, layout: Layout, rate: int, rng: np.random.Generator) -> "Room":
-        size = np.array(layout.room) * rng.uniform(1, 1.12, 3)
-        origin = np.array([size[0] * rng.uniform(0.44, 0.48), rng.uniform(1.2, 1.5), 1.15])
-        seats = [np.array(layout.seat(k, rng.uniform(-7, 7), rng.uniform(0.94, 1.06))) for k in (0, 1)]
-        return cls(layout, size, origin, seats, rate)
-
-    def responses(self, places: Sequence[Doubles | Point]) -> list[Doubles]:
-        """(taps, 2) for each place."""
-        rt60, microphones = self.layout.rt60, self.origin + self.layout.microphones()
-        points = np.concatenate([microphones, self.origin + np.array(places)])
-        if (points < 0.05).any() or (points > self.size - 0.05).any():
-            raise InputError(f"microphones {self.layout.spacing:g} m apart do not fit in this layout's room")
-        try:
-            absorption, order = pra.inverse_sabine(rt60, self.size) if rt60 else (1.0, 0)
-        except ValueError:
-            raise InputError(f"no walls give this room an RT60 as short as {rt60:g} s; use 0 for no walls") from None
-        responses = []
-        for point in points[2:]:  # one at a time, because the images of many would fill the memory
-            room = pra.ShoeBox(self.size, fs=self.rate, materials=pra.Material(absorption), max_order=order)
-            room.add_source(point).add_microphone_array(microphones.T).compute_rir()
-            response = np.zeros((round((0.05 + 1.1 * rt60) * self.rate), 2))
-            for k, (taps,) in enumerate(room.rir):
-                response[: len(taps), k] = taps[: len(response)]
-            responses.append(response)
-        return responses
+Where = Layout | Sequence[Floats]
 
 
 def heard(voice: NDArray[np.floating], response: NDArray[np.floating]) -> Doubles:
-    """A (frames,) voice through a (taps, microphones) response."""
+    """A whole (frames,) voice through a (taps, microphones) response."""
     return np.asarray(oaconvolve(voice[:, None], response, axes=0)[: len(voice)], np.float64)
 
 
-def _swaying(voice: Doubles, room: Room, seat: Doubles, reach: float, rng: np.random.Generator) -> Doubles:
-    """The head wanders along a line; its sound is shared between the two nearest places on it."""
-    heading = rng.standard_normal(3)
-    offsets = np.linspace(-reach, reach, 1 + int(np.ceil(2 * reach / SWAY_STEP)))
-    turns = np.arange(len(voice) // (SWAY_TURN * room.rate) + 3) * SWAY_TURN * room.rate
-    path = CubicSpline(turns, rng.uniform(-reach, reach, len(turns)))(np.arange(len(voice)))
-    responses = room.responses([seat + offset * heading / np.linalg.norm(heading) for offset in offsets])
-    shares = (np.interp(path, offsets, here) for here in np.eye(len(offsets)))
-    return sum((heard(voice * share, h) for share, h in zip(shares, responses, strict=True)), np.zeros(2))
+def _rms(blocks: Iterable[Floats]) -> float:
+    """1 for silence, which no gain changes."""
+    energy, samples = np.sum([(np.square(block, dtype=np.float64).sum(), block.size) for block in blocks], 0)
+    return float(np.sqrt(energy / samples)) or 1
 
 
-def _mixed(rate: int, images: list[Doubles], snr: float, rng: np.random.Generator, echo: Doubles | None) -> Scene:
-    talkers = [image * LEVEL / (image[:, k].std() or 1) for k, image in enumerate(images)]
-    mix = talkers[0] + talkers[1] + rng.standard_normal(talkers[0].shape) * LEVEL * 10 ** (-snr / 20)
-    if echo is not None:
-        mix += echo * (talkers[0] + talkers[1]).std() / (echo.std() or 1)
-    headroom = min(1, PEAK / np.abs([mix, *talkers]).max())
-    whole, first, second = ((part * headroom).astype(np.float32) for part in (mix, *talkers))
-    return Scene(rate, whole, first, second)
+def _part_of(said: Sequence[Utterance], talker: int, voice: Spool, rate: int, frames: int) -> Iterator[Floats]:
+    own = [replace(part, talker=0) for part in said if part.talker == talker]
+    return (spoken(own, [voice.mapped()], rate, at, min(BLOCK, frames - at)) for at in range(0, frames, BLOCK))
 
 
-def _padded(signal: NDArray[np.floating], frames: int) -> Doubles:
-    return np.pad(signal[:frames].astype(np.float64), (0, max(0, frames - len(signal))))
+def _padded(blocks: Iterable[Floats], frames: int) -> Iterator[Floats]:
+    tape = Tape(blocks, 1)
+    return (tape.take(min(BLOCK, frames - at)) for at in range(0, frames, BLOCK))
 
 
-def simulate(
-    voices: Sequence[NDArray[np.floating]],
+def _paths(
+    where: Where,
     rate: int,
-    where: Layout | Sequence[Floats],
+    talkers: int,
+    echo: bool,
+    seconds: float,
+    movement: float,
+    directivity: float,
+    rng: np.random.Generator,
+) -> tuple[list[Path], list[Floats] | None]:
+    """For each talker and then the loudspeaker; and the talkers' responses, if they have fixed ones."""
+    if not 0 <= movement <= LARGEST_MOVEMENT:
+        raise InputError(f"talkers can move up to {LARGEST_MOVEMENT:g} m")
+    responses: Sequence[NDArray[np.floating]]
+    if isinstance(where, Layout):
+        room = Room.draw(where, rate, rng, talkers)
+        places = room.seats + [np.array(LOUDSPEAKER)] * echo
+        if movement or directivity:
+            moves = [movement] * talkers + [0] * echo
+            return [room.head_at(at, by, directivity, seconds, rng) for at, by in zip(places, moves, strict=True)], None
+        responses = room.responses(places)
+    elif movement or directivity:
+        raise InputError("measured responses leave no choice of movement or of microphones")
+    elif len(responses := where) != talkers + echo:
+        raise InputError("give one response for each talker and, with an echo, one for the loudspeaker")
+    return list(map(through, responses)), [np.asarray(response, np.float32) for response in responses[:talkers]]
+
+
+def _mixer(images: Sequence[Spool], gains: Sequence[float], echo: Spool | None, snr: float, rng: np.random.Generator) -> Blocks:
+    """Each reading gives the same blocks of (frames, the mixture and then each talker, microphones)."""
+
+    def talk() -> Iterator[Floats]:
+        scale = np.array(gains, np.float32)[:, None]
+        return (np.stack(parts, 1) * scale for parts in zip(*(image.blocks() for image in images), strict=True))
+
+    echo_gain = _rms(talkers.sum(1) for talkers in talk()) / _rms(echo.blocks()) if echo else 0
+
+    def signals(gain: float = 1) -> Iterator[Floats]:
+        hiss, echoes = deepcopy(rng), Tape(echo.blocks() if echo else [], len(images))
+        for talkers in talk():
+            mix = talkers.sum(1) + echo_gain * echoes.take(len(talkers))
+            mix += hiss.standard_normal(mix.shape) * LEVEL * 10 ** (-snr / 20)
+            yield np.concatenate([mix[:, None], talkers], 1) * np.float32(gain)
+
+    headroom = min(1, PEAK / max(float(np.abs(block).max()) for block in signals()))
+    return lambda: signals(headroom)
+
+
+@contextmanager
+def simulated(
+    voices: Sequence[Iterable[Floats]],
+    rate: int,
+    where: Where,
     *,
     snr: float = 40,
     movement: float = 0,
-    far: Floats | None = None,
+    directivity: float = 0,
+    conversation: float | None = None,
+    far: Iterable[Floats] | None = None,
     seed: int = 0,
-) -> Scene:
-    """Mixes two dry voices, each (frames,).
+) -> Iterator[SceneStream]:
+    """Mixes 2 to 8 dry voices, each in blocks of (frames, 1). There is a microphone for each.
 
     Args:
-        where: a layout, or a (taps, 2) response for each talker and, if `far` is given, one for the loudspeaker.
+        where: a layout, or a (taps, microphones) response for each talker and, with `far`, one for the loudspeaker.
         snr: dB from a talker at their own microphone down to the hiss.
-        movement: metres that each head strays from its seat.
-        far: (frames,) for a loudspeaker to play, as loud at the microphones as both talkers together.
+        movement: metres that each head strays from its seat. It turns too.
+        directivity: of the microphones; 0.5 is a cardioid.
+        conversation: seconds for which the voices take turns. Without it, all play at once from the start.
+        far: for a loudspeaker to play, as loud at the microphones as all talkers together.
     """
-    rng, frames = np.random.default_rng(seed), max(map(len, voices))
-    dry = [_padded(voice, frames) for voice in voices]
-    room = Room.draw(where, rate, rng) if isinstance(where, Layout) else None
-    if not 0 <= movement <= (LARGEST_SWAY if room else 0):
-        raise InputError(
-            f"talkers can move up to {LARGEST_SWAY:g} m in a simulated room, and not with measured responses"
-        )
-    if room and not 0 <= room.layout.rt60 <= LONGEST_RT60:
-        raise InputError(f"RT60 can be 0 to {LONGEST_RT60:g} s, not {room.layout.rt60:g}")
-    if room:
-        responses = room.responses(room.seats + [np.array(LOUDSPEAKER)] * (far is not None))
-    elif isinstance(where, Sequence) and len(where) == 2 + (far is not None):
-        responses = [np.asarray(response, np.float64) for response in where]
-    else:
-        raise InputError("give one response for each talker and, with an echo, one for the loudspeaker")
+    rng, count = np.random.default_rng(seed), check_microphones(len(voices), "the scene")
+    with ExitStack() as stack:
 
-    played = None if far is None else _padded(far, frames)
-    echo = None if played is None else heard(played, responses[2])
-    if room and movement:
-        scene = _mixed(rate, [_swaying(dry[k], room, room.seats[k], movement, rng) for k in (0, 1)], snr, rng, echo)
-    else:
-        scene = _mixed(rate, [heard(dry[k], responses[k]) for k in (0, 1)], snr, rng, echo)
-        scene = replace(scene, response1=responses[0].astype(np.float32), response2=responses[1].astype(np.float32))
-    return scene if played is None else replace(scene, far=played.astype(np.float32)[:, None])
+        def spooled(blocks: Iterable[Floats], *frame_shape: int) -> Spool:
+            return stack.enter_context(Spool(*frame_shape)).extend(blocks)
+
+        dry = [spooled(voice) for voice in voices]
+        frames = round(conversation * rate) if conversation else max(map(len, dry))
+        paths, responses = _paths(where, rate, count, far is not None, frames / rate, movement, directivity, rng)
+        if conversation:
+            said = arrange([voice[: ASIDES_FROM * rate] for voice in dry], frames, rate, Manner(), rng)
+            sounds = [_part_of(said, k, voice, rate, frames) for k, voice in enumerate(dry)]
+            lengths = [0 if part.aside else min(part.end, frames) - part.start for part in said]
+            shares = np.bincount([part.talker for part in said], lengths, count) / frames
+            if not shares.all():
+                raise InputError(f"talker {shares.argmin() + 1} gets no turn in {conversation:g} s; make it longer")
+        else:
+            sounds, shares = [_padded((b[:, None] for b in voice.blocks()), frames) for voice in dry], np.ones(count)
+        images = [spooled(path(sound), count) for path, sound in zip(paths, sounds, strict=False)]
+        levels = [_rms(block[:, k] for block in image.blocks()) for k, image in enumerate(images)]
+        played = None if far is None else spooled(_padded(far, frames), 1)
+        echo = spooled(paths[-1](played.blocks()), count) if played else None
+        signals = _mixer(images, (LEVEL * np.sqrt(shares) / levels).tolist(), echo, snr, rng)
+        yield SceneStream(rate, frames, count, count, signals, responses, played.blocks if played else None)
+
+
+def simulate(
+    voices: Sequence[NDArray[np.floating]], rate: int, where: Where, *, far: Floats | None = None, **options: Any
+) -> Scene:
+    """`simulated`, for whole (frames,) arrays."""
+    played = None if far is None else in_blocks(far[:, None])()
+    with simulated([in_blocks(voice[:, None])() for voice in voices], rate, where, far=played, **options) as scene:
+        return scene.read()

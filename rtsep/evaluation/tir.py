@@ -1,4 +1,4 @@
-"""The exact target-to-interference ratio, from signals of (frames, 3, 2): the mixture and each talker's part of it."""
+"""The exact target-to-interference ratio. Signals are (frames, the mixture and then each talker's part, channels)."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -20,16 +20,20 @@ def energies(channels: Iterable[Floats]) -> Doubles:
     return np.stack([np.square(channel, dtype=np.float64).sum(-1) for channel in channels], -1)
 
 
-def _ratio(windows: Floats) -> Doubles:
-    return decibels(*(energies(windows[:, :, parts[k], k] for k in (0, 1)) for parts in ((1, 2), (2, 1))))
+def shares(signals: Floats) -> Doubles:
+    """(2, channels): in channel k, the energy of talker k and that of the others together. Blocks' shares add up."""
+    channels, talkers = range(signals.shape[2]), range(1, signals.shape[1])
+    own = energies(signals[:, 1 + k, k] for k in channels)
+    others = energies(np.sum([signals[:, n, k] for n in talkers if n != 1 + k], 0) for k in channels)
+    return np.array([own, others])
 
 
 def tir(signals: Floats) -> Doubles:
-    """dB of talker k over the other in channel k."""
-    return np.asarray(_ratio(signals[None])[0])
+    """dB of talker k over the others in channel k."""
+    return decibels(*shares(signals))
 
 
 def tir_over_time(signals: Floats, window: int) -> Doubles:
-    """(windows, 2). A last, partial window is left out."""
-    count = len(signals) // window
-    return _ratio(signals[: count * window].reshape(count, window, *signals.shape[1:]))
+    """(windows, channels). A last, partial window is left out."""
+    ends = range(window, len(signals) + 1, window)
+    return np.reshape([tir(signals[end - window : end]) for end in ends], (-1, signals.shape[2]))
