@@ -11,8 +11,7 @@ import rtsep
 from benchmarks import peers
 from benchmarks.common import RATE, SETTINGS, parser, table
 from rtsep.evaluation.quality import Judge
-from rtsep.report.listener import Listener
-from rtsep.report.turns import find_turns
+from rtsep.separation.speech import speech_in
 
 FRAMES = 4096, 8192, 16384
 SETTLING = 5 * RATE  # streams are scored from here on
@@ -24,17 +23,16 @@ def label_error(voices: list[np.ndarray], mix: np.ndarray, out: np.ndarray) -> f
 
     A dry voice speaks where it is within 35 dB of its usual peaks, and through pauses shorter than 0.3 s.
     """
-    listener = Listener(RATE, 2)
-    listener.hear(mix, out)
-    powers = np.reshape(voices, (2, -1, round(listener.period * RATE))).var(2)
+    period = 0.02
+    powers = np.reshape(voices, (2, -1, round(period * RATE))).var(2)
     truth = powers > np.quantile(powers, 0.97, axis=1, keepdims=True) * 10**-3.5
     for speaking in truth:
         heard = np.flatnonzero(speaking)
         for last, gap in zip(heard, np.diff(heard), strict=False):
-            speaking[last : last + gap] |= gap * listener.period < 0.3
+            speaking[last : last + gap] |= gap * period < 0.3
     found = np.zeros_like(truth)
-    for turn in find_turns(listener.levels, listener.period):
-        found[turn.talker - 1, round(turn.start / listener.period) : round(turn.end / listener.period)] = True
+    for turn in speech_in([mix], [out], RATE, 2).turns():
+        found[turn.talker, round(turn.start / period) : round(turn.end / period)] = True
     return 100 * np.sum(found != truth) / truth.sum()
 
 

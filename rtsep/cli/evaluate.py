@@ -73,8 +73,8 @@ def command(
 ) -> None:
     """Separate each SCENE and score the result. Ratios are in dB; "in" marks the mixture's.
 
-    A scene is a folder with mix.wav, talker1.wav, talker2.wav and so on. TIR is exact: each talker's part goes through the
-    same filters as the mixture.
+    A scene is a folder with mix.wav, talker1.wav, talker2.wav and so on. TIR is exact: each talker's part goes
+    through the same filters as the mixture.
     """
     if outputs and len(scenes) > 1:
         raise click.UsageError("--outputs goes with one scene")

@@ -36,7 +36,9 @@ from rtsep.evaluation.layouts import LAYOUTS, PATTERNS
 @click.option("--echo", type=PATH, metavar="FAR", help="Add a loudspeaker that plays this, as loud as the talkers.")
 @click.option("--echo-response", type=PATH, multiple=True, metavar="R", help="The loudspeaker's, likewise.")
 @click.option("--rate", type=int, metavar="HZ", help="By default, the highest of the voices' rates.")
-@click.option("--seed", type=click.IntRange(0), default=0, help="Draws the room's size, seats, movement, turns and noise.")
+@click.option(
+    "--seed", type=click.IntRange(0), default=0, help="Draws the room's size, seats, movement, turns and noise."
+)
 @options.force
 @options.as_json
 def command(

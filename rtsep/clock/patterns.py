@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from rtsep.core.arrays import Complexes, Doubles, Floats, aligned
-from rtsep.core.spectra import Framing, irfft, joined, phase_transform, power
+from rtsep.core.spectra import Framing, correlation_peaks, irfft, joined, phase_transform, power
 
 RATE = 8192  # everything is first brought down to this; a block is one second
 FRAME = 2048
@@ -45,19 +45,10 @@ def phases(a: Floats, b: Floats, framing: Framing, frames: int) -> Complexes:
     return joined(phase_transform(second, first, FAINT * usual))
 
 
-def _peaks(correlations: Floats, span: float) -> tuple[Doubles, Floats]:
-    """Each row's highest point, as a lag in seconds and a height. A row covers `span` seconds."""
-    rows, size = np.arange(len(correlations)), correlations.shape[1]
-    top = correlations.argmax(1)
-    before, height, after = (correlations[rows, (top + k) % size] for k in (-1, 0, 1))
-    lag = top + (before - after) / (2 * (before - 2 * height + after) - np.float32(1e-20))
-    return ((lag + size / 2) % size - size / 2) * span / size, height
-
-
 def arrival(a: Floats, b: Floats) -> float | None:
     """Seconds by which a clear sound is later in narrowed b than in a, up to 0.7 either way."""
     correlation = np.abs(irfft(phases(a, b, _SECOND, 1)))
-    (lag,), (height,) = _peaks(correlation, 1.5)
+    (lag,), (height,) = correlation_peaks(correlation, 1.5)
     return None if height <= CLEAR * np.sqrt(np.mean(correlation**2)) else float(lag)
 
 
@@ -75,5 +66,5 @@ def compared(new: Complexes, olds: Sequence[Complexes]) -> tuple[Doubles, Floats
     """The seconds by which a pattern has shifted from each older one, and how alike they are then, up to 1."""
     products = np.zeros((len(olds), LAGS // 2 + 1), np.complex64)
     products[:, : len(_HERTZ)] = new * np.conj(olds)
-    lags, heights = _peaks(irfft(products), FRAME / RATE)
+    lags, heights = correlation_peaks(irfft(products), FRAME / RATE)
     return lags, heights * np.float32(LAGS / 2)

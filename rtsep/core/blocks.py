@@ -112,15 +112,13 @@ class Echoed:
     """Keeps what a process has read, to be set beside the process's output when that comes."""
 
     def __init__(self, blocks: Blocks, channels: int) -> None:
-        self._read, self._kept, self._readings = blocks, deque[Floats](), 0
+        self._read, self._kept = blocks, deque[Floats]()
         self._tape = Tape((self._kept.popleft() for _ in count()), channels)
 
     def blocks(self) -> Iterator[Floats]:
-        self._readings += 1
-        main = self._readings == 1  # a later reading only looks ahead
+        """For one reading."""
         for block in self._read():
-            if main:
-                self._kept.append(block)
+            self._kept.append(block)
             yield block
 
     def again(self, frames: int) -> Floats:

@@ -6,7 +6,11 @@ from dataclasses import dataclass
 Point = tuple[float, float, float]
 
 MOUTH = 0.12  # above the microphones
-PATTERNS = {"omni": 0.0, "cardioid": 0.5, "hypercardioid": 0.75}  # the share of a microphone's gain that has a direction
+PATTERNS = {
+    "omni": 0.0,
+    "cardioid": 0.5,
+    "hypercardioid": 0.75,
+}  # the share of a microphone's gain that has a direction
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ from rtsep.evaluation.tir import decibels, shares
 from rtsep.separation.recording import separate_blocks
 from rtsep.separation.separator import Separator
 from rtsep.separation.settings import Settings
+from rtsep.separation.speech import SpeechLog
 
 STEP = 1  # seconds: of everything over time
 SHORTEST = 0.5  # seconds that must be left to score
@@ -24,7 +25,7 @@ Watcher = Callable[[Floats, Floats], None]
 """Is shown each block of the mixture, and the same of the outputs."""
 
 
-def separated(scene: SceneStream, settings: Settings) -> Iterator[Floats]:
+def separated(scene: SceneStream, settings: Settings, speech: SpeechLog | None = None) -> Iterator[Floats]:
     """Blocks of the outputs, and each talker's part of them. A loudspeaker's echo is cancelled first."""
 
     def signals() -> Iterable[Floats]:
@@ -32,7 +33,7 @@ def separated(scene: SceneStream, settings: Settings) -> Iterator[Floats]:
             return scene.blocks()
         return before_separation(scene.blocks(), scene.far(), scene.rate, not settings.streams)
 
-    return separate_blocks(signals, scene.rate, settings, 1 + scene.talkers)
+    return separate_blocks(signals, scene.rate, settings, 1 + scene.talkers, speech=speech)
 
 
 def separate_scene(scene: Scene, settings: Settings) -> Floats:
@@ -65,7 +66,9 @@ def _for_all(values: Sequence[Any] | None, talkers: Sequence[int], count: int) -
     return None if values is None else list(map(dict(zip(talkers, values, strict=True)).get, range(count)))
 
 
-def _judged(references: Spool, mix: Spool, outputs: Spool, rate: int, talkers: list[int]) -> tuple[dict[str, Any], bool]:
+def _judged(
+    references: Spool, mix: Spool, outputs: Spool, rate: int, talkers: list[int]
+) -> tuple[dict[str, Any], bool]:
     """A value for each of these talkers, by name; and whether the outputs are out of order."""
     from rtsep.evaluation.quality import Judge  # brings in SciPy, which the demo does without
 
@@ -81,7 +84,11 @@ def _judged(references: Spool, mix: Spool, outputs: Spool, rate: int, talkers: l
 
 
 def evaluate(
-    scene: SceneStream, subject: Settings | Iterable[Floats], skip: float = 0, watch: Watcher = lambda *_: None
+    scene: SceneStream,
+    subject: Settings | Iterable[Floats],
+    skip: float = 0,
+    watch: Watcher = lambda *_: None,
+    speech: SpeechLog | None = None,
 ) -> dict[str, Any]:
     """Scores a method, or the blocks of another tool's outputs, from `skip` seconds on. docs/scenes.md has the keys."""
     rate, count, start, step = scene.rate, scene.microphones, round(skip * scene.rate), STEP * scene.rate
@@ -92,7 +99,7 @@ def evaluate(
         )
     settings, truth = subject if isinstance(subject, Settings) else None, Tape(scene.blocks(), 1 + scene.talkers, count)
     if isinstance(subject, Settings):
-        results = Tape(separated(scene, subject), 1 + scene.talkers, count)
+        results = Tape(separated(scene, subject, speech), 1 + scene.talkers, count)
     else:
         results = Tape((block[:, None] for block in subject), 1, count)
 

@@ -79,7 +79,9 @@ def _paths(
     return list(map(through, responses)), [np.asarray(response, np.float32) for response in responses[:talkers]]
 
 
-def _mixer(images: Sequence[Spool], gains: Sequence[float], echo: Spool | None, snr: float, rng: np.random.Generator) -> Blocks:
+def _mixer(
+    images: Sequence[Spool], gains: Sequence[float], echo: Spool | None, snr: float, rng: np.random.Generator
+) -> Blocks:
     """Each reading gives the same blocks of (frames, the mixture and then each talker, microphones)."""
 
     def talk() -> Iterator[Floats]:

@@ -1,26 +1,30 @@
 """Separates one recording into files."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from rtsep.audio.bleed import Pairs
 from rtsep.audio.microphones import Microphones, OneFile
 from rtsep.audio.reading import STANDARD_STREAM, Source, open_file, opened
 from rtsep.audio.recorders import Recorders
-from rtsep.audio.staging import Force, Staging, check_outputs, staged
-from rtsep.audio.timelines import Reference, reference_for
+from rtsep.audio.staging import Force, check_outputs, staged
+from rtsep.audio.timelines import reference_for
 from rtsep.audio.writing import Encoding, is_audio_name, named_after, sink
 from rtsep.core.arrays import Floats
-from rtsep.core.blocks import Echoed
+from rtsep.core.blocks import Blocks, Echoed, Tape
+from rtsep.core.spool import Spool
 from rtsep.echo.canceller import before_separation
 from rtsep.errors import InputError
 from rtsep.limits import check_microphones
 from rtsep.report.listener import Listener
-from rtsep.report.turns import as_labels, find_turns
+from rtsep.report.speakers import Speakers
+from rtsep.report.turns import as_labels
 from rtsep.separation.recording import separate_blocks
 from rtsep.separation.settings import Settings
+from rtsep.separation.speech import SpeechLog, Turn
 
 
 @dataclass(frozen=True)
@@ -77,66 +81,82 @@ def _open_microphones(job: Job, stack: ExitStack) -> Microphones:
     return Recorders.aligned(sources, job.channels, together=job.single_output is not None)
 
 
-def _separated(job: Job, microphones: Microphones, far: Reference | None) -> Iterator[tuple[Floats, Floats]]:
-    """Blocks of the microphones, each with the same stretch of the talkers."""
-    heard, rate = Echoed(microphones.blocks, len(microphones.sources)), microphones.sources[0].rate
+def _separated(job: Job, microphones: Microphones, speech: SpeechLog | None, folder: Path | None) -> Pairs:
+    """Blocks of the microphones, each with the same stretch of the talkers.
 
-    def signals() -> Iterator[Floats]:
-        blocks = (block[:, None].take(microphones.working, 2) for block in heard.blocks())
-        if far is None:
-            return blocks
-        return before_separation(blocks, far.blocks(), rate, far.alignment is not None)
+    Offline separation reads its input more than once, so whatever is dear to make waits on disk, in `folder`.
+    """
+    first, count, working, blocks = microphones.whole, len(microphones.sources), microphones.working, microphones.blocks
+    with ExitStack() as stack:
 
-    for block in separate_blocks(signals, rate, job.settings, threads=job.threads):
-        before = heard.again(len(block))
-        after = before.copy()
-        after[:, microphones.working] = block[:, 0]
-        yield before, after
+        def kept(blocks: Blocks, *frame_shape: int) -> Blocks:
+            if job.settings.streams:
+                return blocks
+            return stack.enter_context(Spool(*frame_shape, folder=folder)).extend(blocks()).blocks
+
+        heard = kept(blocks, count) if len(job.inputs) > 1 or first.converted else blocks
+        echoed = Echoed(heard, count)
+        read, again = (echoed.blocks, echoed.again) if job.settings.streams else (heard, Tape(heard(), count).take)
+
+        def picked() -> Iterable[Floats]:
+            return (block[:, None].take(working, 2) for block in read())
+
+        signals: Blocks = picked
+        if job.reference:
+            ahead = None if job.settings.stream else lambda: (block[:, working[:1]] for block in heard())
+            far = reference_for(stack.enter_context(opened(job.reference)), first, ahead)
+            aligned = far.alignment is not None
+            signals = kept(lambda: before_separation(picked(), far.blocks(), first.rate, aligned), 1, len(working))
+
+        for block in separate_blocks(signals, first.rate, job.settings, threads=job.threads, speech=speech):
+            before = again(len(block))
+            after = before.copy()
+            after[:, working] = block[:, 0]
+            yield before, after
 
 
-def _describe(job: Job, microphones: Microphones, listener: Listener, staging: Staging) -> None:
-    if job.labels:
-        turns = [
-            replace(turn, start=microphones.in_first(turn.start), end=microphones.in_first(turn.end))
-            for turn in find_turns(listener.levels, listener.period)
-        ]
-        text = as_labels([turn for turn in turns if turn.end > turn.start], job.labels, job.inputs[0].stem)
-        staging.draft(job.labels).write_bytes(text.encode(errors="replace"))
-    if job.report:
-        from rtsep.report.page import render, separation_section  # Matplotlib takes half a second
+def _labels(job: Job, path: Path, microphones: Microphones, turns: list[Turn]) -> bytes:
+    """On the first output's timeline."""
+    moved = [replace(t, start=microphones.in_first(t.start), end=microphones.in_first(t.end)) for t in turns]
+    return as_labels([t for t in moved if t.end > t.start], path, job.inputs[0].stem).encode(errors="replace")
 
-        title = ", ".join(path.name for path in job.inputs)
-        staging.draft(job.report).write_bytes(
-            render([separation_section(title, listener, {"Method": job.settings.method})])
-        )
+
+def _page(job: Job, listener: Listener, turns: list[Turn]) -> bytes:
+    from rtsep.report.page import render, separation_section  # Matplotlib takes half a second
+
+    title = ", ".join(path.name for path in job.inputs)
+    return render([separation_section(title, listener, turns, {"Method": job.settings.method})])
 
 
 def separate_file(job: Job, progress: Callable[[float], None] = lambda _: None) -> dict[str, Any]:
     """Does the job, and returns what `--json` prints. `progress` is told the share that is done."""
     with ExitStack() as stack:
         microphones = _open_microphones(job, stack)
-        first, count, seconds = microphones.sources[0], len(microphones.sources), microphones.seconds
-        outputs, done, far = job.outputs_for(microphones.sources), 0, None
-        if job.reference:
-            ahead = None if job.settings.stream else microphones.blocks
-            far = reference_for(stack.enter_context(opened(job.reference)), first, ahead)
+        rate, count, seconds = microphones.whole.rate, len(microphones.sources), microphones.seconds
+        outputs, done = job.outputs_for(microphones.sources), 0
+        listener = Listener(rate, count) if job.report else None
+        speakers = Speakers(stack, rate, microphones.working, job.settings) if job.report or job.labels else None
 
-        listener = Listener(first.rate, count) if job.report or job.labels else None
-
-        def watched() -> Iterator[tuple[Floats, Floats]]:
+        def watched() -> Pairs:
             nonlocal done
-            for pair in _separated(job, microphones, far):
-                yield pair
+            folder = None if outputs[0] == STANDARD_STREAM else outputs[0].parent
+            for before, after in _separated(job, microphones, speakers.log if speakers else None, folder):
+                yield before, after
                 if listener:
-                    listener.hear(*pair)
-                done += len(pair[0])
-                progress(min(1, done / first.rate / seconds) if seconds else 0)
+                    listener.hear(before, after)
+                if speakers:
+                    speakers.hear(before, after)
+                done += len(before)
+                progress(min(1, done / rate / seconds) if seconds else 0)
 
         staging = stack.enter_context(staged(job.force))
         encodings = map(Encoding.like, microphones.sources if len(outputs) > 1 else [microphones.whole])
         sinks = [stack.enter_context(sink(staging, path, next(encodings), count // len(outputs))) for path in outputs]
         microphones.write(watched(), sinks)
-        if listener:
-            _describe(job, microphones, listener, staging)
+        turns = speakers.turns() if speakers else []
+        if job.labels:
+            staging.draft(job.labels).write_bytes(_labels(job, job.labels, microphones, turns))
+        if job.report and listener:
+            staging.draft(job.report).write_bytes(_page(job, listener, turns))
     summary = {"inputs": list(job.inputs), "outputs": outputs, "method": job.settings.method}
-    return {**summary, "rate": first.rate, "seconds": round(done / first.rate, 3), **microphones.facts}
+    return {**summary, "rate": rate, "seconds": round(done / rate, 3), **microphones.facts}

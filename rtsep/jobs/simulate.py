@@ -1,6 +1,7 @@
 """Makes a scene from files."""
 
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -51,7 +52,7 @@ def simulate_files(
     count = check_microphones(len(speech), "the scene")
     sources, played = [open_file(path) for path in speech], open_file(echo) if echo else None
     measured = [] if isinstance(where, Layout) else [[open_file(path) for path in paths] for paths in where]
-    inputs = [source.path for group in (sources, [played], *measured) for source in group if source]
+    inputs = [source.path for source in chain(sources, *measured, [played] if played else [])]
     check_scene_outputs(output, inputs, force)
     rate = check_rate(max(source.rate for source in sources) if rate is None else rate, "the scene")
     voices, far = [_voice(source, rate) for source in sources], _voice(played, rate) if played else None

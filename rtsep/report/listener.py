@@ -34,12 +34,12 @@ class Listener:
                 self._end_minute()
 
     def _end_minute(self) -> None:
-        """The most telling minute is the one whose quieter output is loudest: both talkers are in it."""
+        """The most telling minute is the one whose outputs are loudest in dB, on average: most talkers are in it."""
         minute = self._minute[: self._filled]
         frames = minute[: len(minute) // self._frame * self._frame].T.reshape(2 * self.channels, -1, self._frame)
         powers = np.ascontiguousarray(frames).var(2).T
         self._levels.append(10 * np.log10(powers + np.float32(1e-14)))
-        if (score := powers[:, self.channels :].sum(0).min()) > self._best_score:
+        if (score := np.log(powers[:, self.channels :].sum(0) + np.float32(1e-14)).sum()) > self._best_score:
             self._best, self._best_start, self._best_score = minute.copy(), self.frames - len(minute), score
         self._filled = 0
 

@@ -15,7 +15,7 @@ from rtsep.audio.resampling import ROUGH, resampled
 from rtsep.core.arrays import Floats
 from rtsep.report import advice, plots
 from rtsep.report.listener import Listener
-from rtsep.report.turns import find_turns
+from rtsep.separation.speech import Turn
 
 PLAYER_RATES = 16000, 32000
 _encoders = ThreadPoolExecutor(2, "rtsep-mp3")  # they work while the pictures are drawn
@@ -56,11 +56,11 @@ def _section(title: str, listener: Listener, facts: dict[str, str], name: str) -
     return Section(title, facts, span, players, {"Spectrograms": plots.spectrograms(audio, rate, start, titles)})
 
 
-def separation_section(title: str, listener: Listener, facts: dict[str, str]) -> Section:
-    section, turns = _section(title, listener, facts, "Talker"), find_turns(listener.levels, listener.period)
-    for talker in (1, 2):
-        section.facts[f"Talker {talker} speaks for"] = _clock(sum(t.end - t.start for t in turns if t.talker == talker))
-    section.pictures["Who spoke when"] = plots.timeline(turns, listener.frames / listener.rate)
+def separation_section(title: str, listener: Listener, turns: list[Turn], facts: dict[str, str]) -> Section:
+    section = _section(title, listener, facts, "Talker")
+    for k in range(listener.channels):
+        section.facts[f"Talker {k + 1} speaks for"] = _clock(sum(t.end - t.start for t in turns if t.talker == k))
+    section.pictures["Who spoke when"] = plots.timeline(turns, listener.channels, listener.frames / listener.rate)
     section.advice = advice.on_separation(listener)
     return section
 

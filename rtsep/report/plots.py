@@ -8,9 +8,9 @@ from matplotlib.figure import Figure
 
 from rtsep.core.arrays import Doubles, Floats
 from rtsep.core.spectra import joined, nearest_size, power, stft
-from rtsep.report.turns import Turn
+from rtsep.separation.speech import Turn
 
-COLOURS = "#1f6fb2", "#d9730d"  # of the talkers
+COLOURS = "#1f6fb2", "#d9730d", "#1b9467", "#c2479b", "#6a51a3", "#8c6d31", "#3bb3d0", "#555555"  # of the talkers
 COLUMNS = 900  # of a spectrogram
 TOP = 8000  # Hz
 
@@ -35,7 +35,7 @@ def spectrograms(audio: Floats, rate: int, start: float, titles: list[str]) -> b
         powers = power(joined(framing.analyse(np.ascontiguousarray(channel)))[:, :bins])
         columns = np.unique(np.arange(COLUMNS) * len(powers) // COLUMNS)
         images.append(10 * np.log10(np.maximum.reduceat(powers, columns).T + 1e-20))
-    figure, axes = _figure(rows, 2, 2.3 * rows + 0.3, sharex=True, sharey=True)
+    figure, axes = _figure(rows, 2, (2.3 if rows < 4 else 1.6) * rows + 0.3, sharex=True, sharey=True)
     extent = start, start + len(audio) / rate, 0, bins * rate / framing.size / 1000
     for k, (ax, image, title) in enumerate(zip(axes.T.flat, images, titles, strict=True)):
         loudest = images[k % rows].max()
@@ -45,12 +45,13 @@ def spectrograms(audio: Floats, rate: int, start: float, titles: list[str]) -> b
     return _bytes(figure, "jpeg")
 
 
-def timeline(turns: list[Turn], seconds: float) -> bytes:
-    figure, ((ax,),) = _figure(1, 1, 1.4)
-    for k in (0, 1):
-        spans = [(turn.start, turn.end - turn.start) for turn in turns if turn.talker == k + 1]
-        ax.broken_barh(spans, (-k - 0.35, 0.7), color=COLOURS[k], linewidth=0)
-    ax.set(xlim=(0, seconds), ylim=(-1.5, 0.5), xlabel="Seconds", yticks=(0, -1), yticklabels=("Talker 1", "Talker 2"))
+def timeline(turns: list[Turn], talkers: int, seconds: float) -> bytes:
+    figure, ((ax,),) = _figure(1, 1, 0.7 + 0.35 * talkers)
+    for k in range(talkers):
+        spans = [(turn.start, turn.end - turn.start) for turn in turns if turn.talker == k]
+        ax.broken_barh(spans, (k - 0.35, 0.7), color=COLOURS[k], linewidth=0)
+    ax.set_yticks(range(talkers), [f"Talker {k + 1}" for k in range(talkers)])
+    ax.set(xlim=(0, seconds), ylim=(talkers - 0.5, -0.5), xlabel="Seconds")
     return _bytes(figure)
 
 
@@ -58,7 +59,7 @@ def levels(decibels: Floats, period: float) -> bytes:
     """Of the first input and output, in (frames, inputs and then outputs)."""
     figure, ((ax,),) = _figure(1, 1, 2.6)
     firsts = np.arange(0, len(decibels), max(5, len(decibels) // COLUMNS))
-    for column, name, colour in zip((0, decibels.shape[1] // 2), ("Before", "After"), COLOURS, strict=True):
+    for column, name, colour in zip((0, decibels.shape[1] // 2), ("Before", "After"), COLOURS, strict=False):
         ax.plot(firsts * period, np.maximum.reduceat(decibels[:, column], firsts), color=colour, label=name)
     ax.set(xlabel="Seconds", ylabel="dBFS")
     ax.legend()
@@ -69,9 +70,9 @@ def over_time(curves: dict[str, Any]) -> bytes:
     """The `over_time` figures of an evaluation."""
     names = {"tir_db": "TIR, dB", "filter_error_db": "Filter error, dB", "gamma": "Step gain", "mu_db": "Step, dB"}
     shown = {key: name for key, name in names.items() if curves.get(key) or key == "tir_db"}
-    figure, axes = _figure(len(shown), 1, 0.5 + 2 * len(shown), sharex=True)
+    figure, axes = _figure(len(shown), 1, 1.2 + 2 * len(shown), sharex=True)
     for ax, (key, name) in zip(axes[:, 0], shown.items(), strict=True):
-        for k in (0, 1):
+        for k in range(len(curves["input_tir_db"][0])):
             for source, style, label in (key, "-", "Output"), (f"input_{key}", ":", "Microphone"):
                 if curves.get(source):
                     values = np.array(curves[source])[:, k]
@@ -84,19 +85,26 @@ def over_time(curves: dict[str, Any]) -> bytes:
                     )
         ax.set_ylabel(name)
         ax.grid(alpha=0.3)
-    axes[0, 0].legend(ncols=4)
+    figure.legend(
+        *axes[0, 0].get_legend_handles_labels(), loc="outside upper center", ncols=len(curves["input_tir_db"][0])
+    )
     axes[-1, 0].set_xlabel("Seconds")
     return _bytes(figure)
 
 
 def cross_filters(filters: Floats, rate: int) -> bytes:
     """Of (output, input, taps) filters, timed from each output's own strongest tap."""
-    figure, axes = _figure(1, 2, 2.4)
-    for k, ax in enumerate(axes[0]):
+    rows = (len(filters) + 1) // 2
+    figure, axes = _figure(rows, 2, 0.4 + 2 * rows)
+    for k, ax in enumerate(axes.flat[: len(filters)]):
         milliseconds = 1000 * (np.arange(filters.shape[2]) - np.abs(filters[k, k]).argmax()) / rate
         near = (milliseconds > -20) & (milliseconds < 100)
-        ax.plot(milliseconds[near], filters[k, 1 - k, near], color=COLOURS[k], linewidth=0.7)
-        ax.set(title=f"Microphone {2 - k} into output {k + 1}", xlabel="ms")
+        for other in (n for n in range(len(filters)) if n != k):
+            ax.plot(milliseconds[near], filters[k, other, near], color=COLOURS[other], linewidth=0.7, label=other + 1)
+        ax.set(title=f"Into output {k + 1}", xlabel="ms")
+        ax.legend(title="From microphone", ncols=4, fontsize="small", loc="upper right")
+    for ax in axes.flat[len(filters) :]:
+        ax.remove()
     return _bytes(figure)
 
 

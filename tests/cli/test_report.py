@@ -78,7 +78,7 @@ def test_an_hour_gives_a_small_page_about_a_minute_with_both_talkers():
     listener, truth = Listener(RATE, 2), scene()
     for quarter in range(240):
         listener.hear(truth.mix, truth.references * np.float32([1, quarter // 4 == 41]))
-    section = separation_section("an hour", listener, {})
+    section = separation_section("an hour", listener, [], {})
     assert section.excerpt == "41:00 to 42:00"
     assert len(render([section])) < 5e6
 

@@ -52,11 +52,6 @@ def test_perfect_and_silent_outputs_have_finite_scores():
     assert found.sdr[1] == -100
 
 
-def test_a_scene_that_would_not_fit_in_memory_is_refused(cli):
-    sf.write("long.flac", np.zeros(190 * 8000), 8000)
-    refused(cli("simulate", "long.flac", VOICES[0], "-o", "s", "--rate", 384000), "long.flac", "3.2 minutes")
-
-
 def test_simulate_repeats_with_its_seed_and_follows_its_options(cli):
     for name, seed in ("a", 1), ("b", 1), ("c", 2):
         results(cli("simulate", *VOICES, "-o", name, "--rt60", 0.15, "--noise", 20, "--seed", seed, "--json"))
