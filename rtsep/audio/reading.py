@@ -1,6 +1,9 @@
-"""The one reader: any file that libsndfile opens, or a WAV stream on standard input."""
+"""The one reader: all of the audio in a file or a pipe, or one message that says why not.
 
-import re
+libsndfile decodes what it reads whole, and the user's ffmpeg the rest.
+"""
+
+import logging
 import shlex
 import shutil
 import sys
@@ -8,24 +11,34 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
+from typing import Protocol
 
 import numpy as np
 import soundfile as sf
 
-from rtsep.audio.metadata import Metadata
+from rtsep.audio.chunks import Bytes
+from rtsep.audio.decoding import ffmpeg
+from rtsep.audio.decoding.layout import CutShortError, Part, parts_of
+from rtsep.audio.decoding.pipes import Arriving, Pipe, pipe_header
+from rtsep.audio.decoding.sndfile import decoder_for, sound_file
+from rtsep.audio.decoding.tracks import Tracks, check_channels, open_tracks
+from rtsep.audio.drafts import draft_in
+from rtsep.audio.metadata import Metadata, tags_of
 from rtsep.core.arrays import Floats
-from rtsep.core.blocks import BLOCK
 from rtsep.core.samples import check_sound
 from rtsep.errors import InputError
-from rtsep.limits import MOST_CHANNELS, check_rate
+from rtsep.limits import check_rate
+
+log = logging.getLogger("rtsep")
 
 STANDARD_STREAM = Path("-")
-PIPE_BLOCK = 0.01  # seconds: how long a pipe's audio waits to be read
-HEADER_ONLY = 4096  # bytes: a file with no frames that is larger than this has lost its length
-OPEN_ENDED = 0x7FFF0000  # bytes; from here on, a stated length is what pipes write for "unknown"
-_SIZES = re.compile(r"(?:data|SSND) : (\d+) \(should be (\d+)\)")  # in libsndfile's log
-_UNRECOGNISED, _UNSUPPORTED = 1, 18  # libsndfile's error numbers
+MOST_PARTS = 1000  # files joined end to end; each costs two runs of ffmpeg to open
+
+
+class Decoder(Protocol):
+    def blocks(self, channels: Sequence[int]) -> Iterator[Floats]: ...
 
 
 @dataclass(frozen=True)
@@ -33,21 +46,34 @@ class Source:
     """An opened recording."""
 
     name: str  # for messages
-    path: Path
+    path: Path  # as the user named it
     rate: int
     channels: tuple[int, ...]  # the file's channels that are read, from 0
     frames: int | None  # None for a pipe
     format: str
     subtype: str
     metadata: Metadata
-    pipe: sf.SoundFile | None = None
-    converted: bool = False  # decoded by ffmpeg
-    saved: Path | None = None
+    decoder: Decoder
 
     @property
     def seconds(self) -> float:
         """0 for a pipe."""
         return (self.frames or 0) / self.rate
+
+    @property
+    def pipe(self) -> Decoder | None:
+        """None for a file, which can be read ahead, and more than once."""
+        return self.decoder if self.frames is None else None
+
+    @property
+    def converted(self) -> bool:
+        """Whether ffmpeg decodes it."""
+        return isinstance(self.decoder, Tracks)
+
+    @property
+    def track_names(self) -> tuple[str, ...]:
+        """What the recorder calls each channel that is read, or ""."""
+        return tuple(self.metadata.track_names[channel] for channel in self.channels)
 
     def pick(self, channels: Sequence[int] | None) -> "Source":
         """Only these channels, counted from 1. None keeps them all."""
@@ -61,18 +87,15 @@ class Source:
 
     def blocks(self) -> Iterator[Floats]:
         """(frames, channels) from the start. A file must be free of NaN; in a pipe the engine counts it as a glitch."""
-        size, done = round(PIPE_BLOCK * self.rate) if self.pipe is not None else BLOCK, 0
-        with (
-            _explained(self.name, self.path),
-            _open(self.saved or self.path, self.name) if self.pipe is None else self.pipe as file,
-        ):
-            whole = self.channels == tuple(range(file.channels))
-            while len(block := file.read(size, "float32", always_2d=True)):
-                block = block if whole else block[:, self.channels]
+        done = 0
+        with _explained(self.name):
+            for block in self.decoder.blocks(self.channels):
                 if self.pipe is None:
                     check_sound(block, self.rate, self.name, done)
                 done += len(block)
                 yield block
+            if self.frames and done < self.frames:
+                raise CutShortError(done / self.frames)
         if not done:
             raise InputError(f"{self.name} holds no audio")
 
@@ -80,62 +103,100 @@ class Source:
         return np.concatenate(list(self.blocks()))
 
 
-def _convert_command(path: Path) -> str:
-    target = path.with_name(f"{path.stem}-converted.wav")
-    return shlex.join(["ffmpeg", "-i", str(path), "-vn", "-c:a", "pcm_s24le", "-rf64", "auto", str(target)])
+def _repair_command(path: Path, has_tracks: bool) -> str:
+    """It keeps every track, and their timestamps."""
+    path = path.absolute() if ":" in str(path) or str(path).startswith("-") else path  # or else ffmpeg sees no file
+    how = "-map 0:V? -map 0:a -c copy" if has_tracks else "-vn -c:a pcm_f32le -rf64 auto"
+    target = path.with_name(f"{path.stem}-repaired.{'mkv' if has_tracks else 'wav'}")
+    return shlex.join(["ffmpeg", "-i", str(path), *how.split(), str(target)])
 
 
 @contextmanager
-def _explained(name: str, path: Path) -> Iterator[None]:
+def _explained(name: str, repair: str | None = None) -> Iterator[None]:
     try:
         yield
-    except sf.LibsndfileError as error:
-        if error.code not in (_UNRECOGNISED, _UNSUPPORTED):
-            raise InputError(f"{name} is damaged or cut short: {error.error_string}") from None
-        remedy = f"convert it with: {_convert_command(path)}" if name == str(path) else "send it as `-f wav`"
-        if error.code == _UNSUPPORTED:
-            raise InputError(f"{name} has a sample encoding that rtsep cannot read; {remedy}") from None
-        raise InputError(
-            f"{name} is not in an audio format that rtsep reads. If it is M4A or a video, {remedy}"
-        ) from None
+    except CutShortError as error:
+        share = f"{min(error.args[0], 0.99):.0%}" if error.args else "only some"
+        remedy = f". Copy it again, or keep what there is with: {repair}" if repair else ""
+        raise InputError(f"{name} is cut short: it has {share} of the audio that its header promises{remedy}") from None
+    except (sf.LibsndfileError, ffmpeg.FfmpegError) as error:
+        raise InputError(f"{name} is damaged or cut short: {getattr(error, 'error_string', error)}") from None
     except OSError as error:
         raise InputError(f"cannot read {name}: {error.strerror}") from None
 
 
-@contextmanager
-def _open(path: Path, name: str) -> Iterator[sf.SoundFile]:
-    """Through a descriptor, so that the contents decide the format, and the system names any failure."""
-    with path.open("rb") as raw:
-        if path.is_file() and not path.stat().st_size:
-            raise InputError(f"{name} is empty")
-        with sf.SoundFile(raw.fileno(), closefd=False) as file:
-            yield file
+def _by_libsndfile(path: Path, name: str, data: Bytes, part: Part) -> Source | None:
+    """None if it cannot open the file, or would not get all of its audio."""
+    with ExitStack() as stack:
+        try:
+            file, descriptor = stack.enter_context(sound_file(path))
+        except sf.LibsndfileError:
+            return None
+        rate, count = check_rate(file.samplerate, name), check_channels(file.channels, name)
+        metadata = Metadata.of(tags_of(file), data, part.chunks, count)
+        if (decoder := decoder_for(path, file, descriptor, data, part)) is None:
+            return None
+        return Source(
+            name, path, rate, tuple(range(count)), decoder.frames, file.format, file.subtype, metadata, decoder
+        )
 
 
-def _describe(file: sf.SoundFile, name: str, path: Path) -> Source:
-    if file.channels > MOST_CHANNELS:
-        raise InputError(f"{name} has {file.channels} channels; rtsep reads up to {MOST_CHANNELS}")
-    rate, channels = check_rate(file.samplerate, name), tuple(range(file.channels))
-    return Source(name, path, rate, channels, file.frames, file.format, file.subtype, Metadata.of(file))
+def _by_ffmpeg(path: Path, name: str, data: Bytes, parts: list[Part]) -> Source:
+    first = parts[0]
+    if first.samples is not None and not first.samples and len(parts) == 1:
+        raise InputError(f"{name} holds no audio")
+    if first.headless:
+        raise InputError(f"{name} is damaged or cut short: its header or index is not complete; copy it again")
+    unknown = f"{name} is not in an audio format that rtsep reads"
+    if not ffmpeg.is_installed():
+        needs = f"{name} needs ffmpeg to be read whole:" if first.kind else f"{unknown} by itself. If it holds sound,"
+        raise InputError(f"{needs} {ffmpeg.INSTALL}")
+    try:
+        tracks, rate, subtype, metadata = open_tracks(path, data, parts, name)
+    except ffmpeg.FfmpegError:
+        if first.kind:
+            raise
+        raise InputError(unknown) from None
+    return Source(name, path, rate, tuple(range(len(tracks.columns))), tracks.frames, "WAV", subtype, metadata, tracks)
 
 
 def open_file(path: Path, name: str | None = None) -> Source:
     name = name or str(path)
-    with _explained(name, path), _open(path, name) as file:
-        if not file.frames and path.stat().st_size > HEADER_ONLY:
-            raise InputError(
-                f"{name} has data, but its header gives no length, as happens in a pipe or a crash. "
-                f"Repair it with: {_convert_command(path).replace(' -i ', ' -ignore_length 1 -i ', 1)}"
+    with _explained(name), path.open("rb") as file:
+        if not (data := Bytes(file)).size:
+            raise InputError(f"{name} is empty")
+        if len(parts := list(islice(parts_of(data), MOST_PARTS + 1))) > MOST_PARTS:
+            raise InputError(f"{name} is more than {MOST_PARTS} files joined end to end; convert it to one first")
+        with _explained(name, _repair_command(path, parts[0].has_tracks) if name == str(path) else None):
+            for part in (part for part in parts if part.cut_short and not part.headless):
+                raise CutShortError(part.end / part.promised)
+            simple = len(parts) == 1 and not parts[0].has_tracks
+            source = (_by_libsndfile(path, name, data, parts[0]) if simple else None) or _by_ffmpeg(
+                path, name, data, parts
             )
-        if not file.frames:
-            raise InputError(f"{name} holds no audio")
-        sizes = _SIZES.search(file.extra_info)
-        if sizes and int(sizes[2]) + 16 < int(sizes[1]) < OPEN_ENDED:
-            raise InputError(
-                f"{name} is cut short: it has {int(sizes[2]) / int(sizes[1]):.0%} of the audio that its header "
-                f"promises. Copy it again, or keep what there is with: {_convert_command(path)}"
-            )
-        return _describe(file, name, path)
+    if not source.frames:
+        raise InputError(f"{name} holds no audio")
+    if any(part.stale for part in parts):
+        log.info("%s holds more audio than its header states; all %.1f s are read", name, source.seconds)
+    if parts[-1].unfinished:
+        log.warning(
+            "%s was cut short, or its recorder stopped before closing it; it holds %.1f s", name, source.seconds
+        )
+    return source
+
+
+def _as_it_arrives(arriving: Arriving, name: str, path: Path) -> Source | None:
+    """None unless the pipe has plain samples."""
+    with pipe_header(arriving) as found:
+        if found is None:
+            return None
+        file, chunks, stated = found
+        rate, count = check_rate(file.samplerate, name), check_channels(file.channels, name)
+        metadata, pipe = (
+            Metadata.of(tags_of(file), arriving, chunks, count),
+            Pipe.of(name, arriving, file, chunks, stated),
+        )
+        return Source(name, path, rate, tuple(range(count)), None, file.format, file.subtype, metadata, pipe)
 
 
 @contextmanager
@@ -146,18 +207,19 @@ def opened(path: Path, as_it_arrives: bool = False) -> Iterator[Source]:
         return
     name = "standard input" if path == STANDARD_STREAM else str(path)
     with ExitStack() as stack:
-        with _explained(name, path):
+        with _explained(name):
             stream = sys.stdin.buffer if path == STANDARD_STREAM else stack.enter_context(path.open("rb"))
             if stream.isatty():
                 raise InputError(f"{name} is a terminal; pipe a WAV stream into it")
-            if as_it_arrives:
-                file = stack.enter_context(sf.SoundFile(stream.fileno(), closefd=False))
-                if not file.frames:
-                    raise InputError(f"{name} has a header that gives no length; send it as plain WAV, not RF64")
-                source = replace(_describe(file, name, path), frames=None, pipe=file)
-            else:
-                copy = stack.enter_context(tempfile.NamedTemporaryFile(prefix="rtsep-"))
-                shutil.copyfileobj(stream, copy)
-                copy.flush()
-                source = replace(open_file(Path(copy.name), name), path=path, saved=Path(copy.name))
-        yield source
+            source, taken = None, b""
+            if as_it_arrives and not stream.seekable():
+                arriving = Arriving(stream.fileno())
+                if (source := _as_it_arrives(arriving, name, path)) is None and (taken := bytes(arriving.taken)):
+                    log.info("%s is not plain WAV, so it is read to its end first", name)
+            if source is None:
+                copy = stack.enter_context(draft_in(Path(tempfile.gettempdir()), 0o600))
+                with copy.open("wb") as file:
+                    file.write(taken)
+                    shutil.copyfileobj(stream, file)
+                source = replace(open_file(copy, name), path=path)
+        yield replace(source, frames=None) if as_it_arrives else source

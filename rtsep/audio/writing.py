@@ -9,14 +9,15 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Protocol
 
 import numpy as np
 import soundfile as sf
 
-from rtsep.audio.metadata import Metadata
+from rtsep.audio.decoding.sndfile import SAMPLE_BYTES
+from rtsep.audio.metadata import Metadata, append
 from rtsep.audio.reading import STANDARD_STREAM, Source
 from rtsep.audio.staging import Staging
 from rtsep.core.arrays import Floats
@@ -31,11 +32,16 @@ FORMATS = {
     **dict.fromkeys((".ogg", ".oga", ".opus"), "OGG"),
     **{f".{name.lower()}": name for name in ("RF64", "W64", "CAF", "AU", "FLAC", "MP3")},
 }
-FOREIGN = ".m4a", ".aac", ".mp4", ".mov", ".mkv", ".webm", ".wma"  # sound that libsndfile neither reads nor writes
-SAMPLE_BYTES = {"PCM_U8": 1, "PCM_S8": 1, "PCM_16": 2, "PCM_24": 3, "PCM_32": 4, "FLOAT": 4, "DOUBLE": 8}
+# What ffmpeg reads for rtsep, and nothing writes.
+FOREIGN = (
+    *(".m4a", ".m4b", ".aac", ".ac3", ".eac3", ".mka", ".weba", ".wma", ".amr", ".mp2", ".wv", ".ape", ".tta", ".3ga"),
+    *(".mp4", ".m4v", ".mov", ".mkv", ".webm", ".3gp", ".avi", ".wmv", ".flv", ".mxf", ".ogv", ".mpg", ".mpeg"),
+    *(".ts", ".mts", ".m2ts"),
+)
 UNBOUNDED = "FLOAT", "DOUBLE"
 LOSSY = "VORBIS", "OPUS", "MPEG_LAYER_III"
 LARGEST_WAV = 2**32 - 2**20  # bytes of audio; more needs RF64
+FASTEST_VORBIS = 200_000  # Hz; past this, the encoder takes the process down
 
 
 @dataclass(frozen=True)
@@ -48,7 +54,7 @@ class Encoding:
 
     @classmethod
     def like(cls, source: Source) -> "Encoding":
-        return cls(source.rate, source.subtype, source.metadata)
+        return cls(source.rate, source.subtype, replace(source.metadata, track_names=source.track_names))
 
     def subtype_in(self, suffix: str) -> str:
         """The input's sample format, or the nearest that this kind of file has."""
@@ -117,16 +123,27 @@ def write_errors(path: Path) -> Iterator[None]:
         raise InputError(f"cannot write {path}: {getattr(error, 'error_string', 'the write was cut short')}") from None
 
 
-def _create(draft: Path, path: Path, encoding: Encoding, channels: int, frames: int) -> sf.SoundFile:
+@contextmanager
+def _created(draft: Path, path: Path, encoding: Encoding, channels: int, frames: int) -> Iterator[sf.SoundFile]:
     container, subtype = FORMATS[path.suffix.lower()], encoding.subtype_in(path.suffix.lower())
-    if frames * channels * SAMPLE_BYTES.get(subtype, 1) > LARGEST_WAV:
+    if subtype == "VORBIS" and encoding.rate > FASTEST_VORBIS:
+        raise InputError(f"cannot write {path}: Ogg Vorbis goes up to {FASTEST_VORBIS} Hz; write a .flac or .wav file")
+    metadata, width = encoding.metadata, SAMPLE_BYTES.get(subtype, 1)
+    trailer = metadata.trailer(container, path, channels, 8 * width) if frames else b""
+    if frames * channels * width + len(trailer) > LARGEST_WAV:
         if container == "AIFF":
             raise InputError(f"{path} would pass AIFF's limit of 4 GiB; write a .wav file")
         container = "RF64" if container == "WAV" else container
-    quality = {"compression_level": 0.1} if subtype in LOSSY else {}
-    file = sf.SoundFile(draft, "w", encoding.rate, channels, subtype, format=container, **quality)
-    encoding.metadata.write_to(file)
-    return file
+    options = {"format": container, "closefd": False, "compression_level": 0.1 if subtype in LOSSY else None}
+    with write_errors(path), draft.open("w+b") as raw:
+        raw.write(metadata.lead(container))
+        raw.flush()
+        with sf.SoundFile(raw.fileno(), "w", encoding.rate, channels, subtype, **options) as file:
+            metadata.write_to(file)
+            yield file
+    if trailer:
+        with draft.open("r+b") as raw:
+            append(raw, trailer)
 
 
 def _quantised(block: Floats, subtype: str) -> Floats:
@@ -141,12 +158,12 @@ def _quantised(block: Floats, subtype: str) -> Floats:
 @contextmanager
 def _file_sink(staging: Staging, path: Path, encoding: Encoding, channels: int) -> Iterator[Sink]:
     draft = staging.draft(path)
-    with write_errors(path):
-        _create(draft, path, encoding, channels, 0).close()  # a format that cannot take this rate says so now
+    with _created(draft, path, encoding, channels, 0):
+        pass  # a format that cannot take this rate, or this many channels, says so now
     spool = _Spool(draft.parent, channels)
     with spool.file:
         yield spool
-        with write_errors(path), _create(draft, path, encoding, channels, spool.frames) as file:
+        with _created(draft, path, encoding, channels, spool.frames) as file:
             gain = 1 if file.subtype in UNBOUNDED or spool.peak <= 1 else 1 / spool.peak
             if gain < 1:
                 log.warning("%s is %.2f dB lower than its input, or it would clip", path, -20 * np.log10(gain))

@@ -7,6 +7,7 @@ import signal
 import struct
 import subprocess
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,7 @@ import soundfile as sf
 import rtsep
 from rtsep.audio import writing
 from rtsep.audio.metadata import Metadata
+from tests.audio import making
 from tests.support import COMMAND, RATE, at, refused, results, run, scene, snr
 
 
@@ -75,9 +77,7 @@ def with_nan():
     return audio
 
 
-def encoded(audio, rate=RATE, container="WAV", subtype="FLOAT"):
-    sf.write(file := io.BytesIO(), audio, rate, subtype, format=container)
-    return file.getvalue()
+encoded = partial(making.encoded, subtype="FLOAT")
 
 
 @pytest.mark.parametrize(
@@ -85,18 +85,17 @@ def encoded(audio, rate=RATE, container="WAV", subtype="FLOAT"):
     [
         (lambda: b"", ["is empty"]),
         (lambda: b"Dear diary\n" * 50, ["not in an audio format"]),
-        (lambda: b"\0\0\0\x20ftypM4A " + bytes(500), ["ffmpeg -i 'my take.wav'"]),
+        (lambda: b"\0\0\0\x20ftypM4A " + bytes(500), ["cut short"]),
         (lambda: encoded(mix())[:30], ["damaged"]),
         (lambda: encoded(mix(), container="FLAC", subtype="PCM_16")[:90_000], ["cut short"]),
-        (lambda: encoded(mix())[:512_040], ["cut short", "50%"]),
+        (lambda: encoded(mix())[:512_040], ["cut short", "50%", "ffmpeg -i 'my take.wav'"]),
         (lambda: encoded(mix()[:0]), ["no audio"]),
-        (lambda: (data := encoded(mix(), container="RF64"))[:20] + bytes(24) + data[44:], ["no length", "ffmpeg"]),
         (lambda: encoded(mix()[:, 0]), ["is mono"]),
         (lambda: encoded(mix()[:, [0, 0]]), ["same signal"]),
         (lambda: encoded(mix() * [1, 0] + 0.01), ["channel 2 is dead"]),
         (lambda: encoded(0 * mix()), ["silent"]),
         (lambda: encoded(with_nan()), ["nan at 6.500 s", "channel 2"]),
-        (lambda: encoded(mix(), 1234), ["1234 Hz"]),
+        (lambda: encoded(mix(), rate=1234), ["1234 Hz"]),
         (lambda: encoded(np.zeros((10, 500))), ["500 channels"]),
     ],
 )
