@@ -13,6 +13,10 @@ Force = bool | Mapping[Path, Stamp]
 """What may be replaced: anything, nothing, or these files as long as they keep these stamps."""
 
 
+class OutputExistsError(InputError):
+    outputs: list[Path]  # all that were asked for
+
+
 def stamp(path: Path) -> Stamp:
     """Changes whenever the file does."""
     status = path.stat()
@@ -25,7 +29,7 @@ def _may_replace(path: Path, force: Force) -> bool:
 
 def check_outputs(outputs: Iterable[Path], inputs: Iterable[Path], force: Force) -> None:
     """Before the work starts. An input is never replaced, and any other file only by force."""
-    inputs, seen = [path for path in inputs if path.exists()], set()
+    outputs, inputs, seen = list(outputs), [path for path in inputs if path.exists()], set()
     for output in outputs:
         if output.resolve() in seen:
             raise InputError(f"two outputs would both be {output}; name another with -o")
@@ -36,7 +40,9 @@ def check_outputs(outputs: Iterable[Path], inputs: Iterable[Path], force: Force)
             if output.exists() and not output.is_file():
                 raise InputError(f"{output} is not a regular file; name another output")
             if not _may_replace(output, force):
-                raise InputError(f"{output} exists; add --force to replace it")
+                error = OutputExistsError(f"{output} exists; add --force to replace it")
+                error.outputs = outputs
+                raise error
 
 
 class Staging:
@@ -73,7 +79,7 @@ class Staging:
 
 
 @contextmanager
-def staged(force: Force = True) -> Iterator[Staging]:
+def staged(force: Force) -> Iterator[Staging]:
     """`force` is what `check_outputs` was given."""
     staging = Staging(stack := ExitStack())
     try:

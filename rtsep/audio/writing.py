@@ -78,16 +78,15 @@ def is_audio_name(path: Path) -> bool:
     return path == STANDARD_STREAM or (path.suffix.lower() in FORMATS and not path.is_dir())
 
 
-def named_after(source: Source | Path, part: str, shares_stem: bool = False) -> str:
+def named_after(source: Source, part: str, shares_stem: bool = False) -> str:
     """The name of an input's output: interview.flac gives interview.PART.flac, and what ffmpeg decodes gives WAV.
 
     Where another input has the same stem, interview.mp4 gives interview.mp4.PART.wav.
     """
-    path, converted = (source, False) if isinstance(source, Path) else (source.path, source.converted)
-    if path == STANDARD_STREAM:
+    if (path := source.path) == STANDARD_STREAM:
         return f"stdin.{part}.wav"
     kind = FORMATS.get(path.suffix.lower())
-    if kind == "WAV" or (kind and not converted):
+    if kind == "WAV" or (kind and not source.converted):
         return f"{path.stem}.{part}{path.suffix}"
     return f"{path.name if shares_stem else path.stem}.{part}.wav"
 

@@ -54,10 +54,14 @@ def rtsep() -> None:
     """
 
 
-def main() -> None:
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its threads only slow the start: the work is in our own C
+def show_messages() -> None:
     logging.basicConfig(format="%(message)s")
     logging.getLogger("rtsep").setLevel(logging.INFO)
+
+
+def main() -> None:
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its threads only slow the start: the work is in our own C
+    show_messages()
     for ending in (signal.SIGTERM, signal.SIGHUP):  # unwind, so that no draft is left behind
         if signal.getsignal(ending) == signal.SIG_DFL:
             signal.signal(ending, lambda number, _: sys.exit(128 + number))

@@ -4,6 +4,8 @@ import multiprocessing
 import os
 import signal
 import sys
+import threading
+import time
 from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import Executor, ProcessPoolExecutor
@@ -11,15 +13,30 @@ from contextlib import contextmanager
 
 import click
 
+from rtsep.cli import show_messages
 from rtsep.cli.options import print_json
 from rtsep.cli.progress import progress_bar
 from rtsep.errors import InputError
 from rtsep.jobs.folder import run_jobs
 from rtsep.jobs.separate import Job
 
+GRACE = 5  # seconds that a worker has to remove its drafts
+
+
+def _end_with_parent() -> None:
+    """A parent that is killed outright cannot end its workers."""
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        for _ in range(GRACE):  # the pool's loop outlives the first, and takes another file
+            os.kill(os.getpid(), signal.SIGTERM)
+            time.sleep(1)
+        os._exit(1)
+
 
 def _start_worker() -> None:
     """Only the parent answers Ctrl-C. It then ends the workers, which take their drafts with them."""
+    show_messages()
+    threading.Thread(target=_end_with_parent, daemon=True).start()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
 
@@ -58,15 +75,22 @@ def _cores() -> int:
 
 
 def separate_all(jobs: list[Job], workers: int | None, scheduler: str | None, as_json: bool) -> None:
-    counts, failures = Counter[str](), []
+    counts, failures, unrecorded = Counter[str](), [], 0
     executor = _cluster(scheduler) if scheduler else _processes(min(workers or _cores(), len(jobs)))
     with executor as running, progress_bar(f"Separating {len(jobs)} files") as progress:
         for result in run_jobs(jobs, running):
             counts[result["status"]] += 1
             failures += [result["error"]] if "error" in result else []
+            unrecorded += "warning" in result
             progress(counts.total() / len(jobs))
             if as_json:
                 print_json(result)
     click.echo(f"{counts['done']} separated, {counts['skipped']} already done, {counts['failed']} failed", err=True)
+    if unrecorded:
+        click.echo(
+            f"{unrecorded} of those done before have no record of their input and options, and were kept as they are; "
+            "--force separates all again",
+            err=True,
+        )
     if failures:
         raise InputError("\n  ".join(["these could not be separated:", *sorted(failures)]))

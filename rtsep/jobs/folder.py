@@ -1,18 +1,52 @@
 """Separates every recording in a folder, on any executor."""
 
+import logging
 import os
+import re
+from collections import Counter, deque
 from collections.abc import Iterator
-from concurrent.futures import Executor, as_completed
+from concurrent.futures import Executor, Future
 from dataclasses import replace
 from pathlib import Path
+from queue import SimpleQueue
 from typing import Any
 
+from rtsep.audio.drafts import sweep
 from rtsep.audio.writing import FOREIGN, FORMATS, is_audio_name
 from rtsep.errors import InputError
-from rtsep.jobs.separate import Job, separate_file
+from rtsep.jobs.records import recorded_outputs
+from rtsep.jobs.rerun import bring_up_to_date
+from rtsep.jobs.separate import Job
 from rtsep.separation.settings import Settings
 
-OWN_OUTPUTS = ".talker1", ".talker2"
+log = logging.getLogger("rtsep")
+
+OWN_OUTPUT = re.compile(r"\.talker[1-8]$")
+
+
+def _walk(top: Path) -> Iterator[tuple[Path, list[str]]]:
+    """Each folder once, with its files, but nothing hidden. Links are followed last, and never to a folder above."""
+    seen, starts = set(top.resolve().parents), deque([top])
+    while starts:
+        for parent, folders, names in os.walk(starts.popleft(), onerror=_say_left_out):
+            if (real := Path(parent).resolve()) in seen:
+                folders.clear()
+                continue
+            seen.add(real)
+            folders[:] = sorted(name for name in folders if not name.startswith("."))
+            starts += (Path(parent, name) for name in folders if Path(parent, name).is_symlink())
+            yield Path(parent), sorted(name for name in names if not name.startswith("."))
+
+
+def _say_left_out(error: OSError) -> None:
+    log.warning("%s is left out: %s", error.filename, error.strerror)
+
+
+def _recordings(folder: Path, names: list[str]) -> list[Path]:
+    outputs = recorded_outputs(folder)
+    paths = (folder / name for name in names if name not in outputs)
+    audio = (path for path in paths if path.suffix.lower() in (*FORMATS, *FOREIGN) and not path.is_fifo())
+    return [path for path in audio if not OWN_OUTPUT.search(path.stem)]
 
 
 def folder_jobs(folder: Path, output: Path | None, template: Job) -> list[Job]:
@@ -20,45 +54,52 @@ def folder_jobs(folder: Path, output: Path | None, template: Job) -> list[Job]:
     if output and is_audio_name(output):
         raise InputError(f"the outputs of a folder go in a folder, not in {output}")
     jobs = []
-    for parent, folders, names in os.walk(folder):
-        folders[:] = sorted(name for name in folders if not name.startswith("."))
-        for path in (Path(parent, name) for name in sorted(names) if not name.startswith(".")):
-            if path.suffix.lower() in (*FORMATS, *FOREIGN) and not path.stem.endswith(OWN_OUTPUTS):
-                target = (output or folder) / path.parent.relative_to(folder)
-                jobs.append(
-                    replace(template, inputs=[path.absolute()], output=target.absolute(), threads=1, split=True)
+    for parent, names in _walk(folder):
+        paths, target = _recordings(parent, names), ((output or folder) / parent.relative_to(folder)).absolute()
+        stems = Counter(path.stem.casefold() for path in paths)
+        for path in paths:
+            shares_stem = stems[path.stem.casefold()] > 1
+            jobs.append(
+                replace(
+                    template, inputs=[path.absolute()], output=target, threads=1, split=True, shares_stem=shares_stem
                 )
+            )
     if not jobs:
         raise InputError(f"{folder} holds no recordings")
     return jobs
-
-
-def _attempt(job: Job) -> dict[str, Any]:
-    try:
-        return {"status": "done", **separate_file(job)}
-    except InputError as error:
-        return _failure(job, str(error))
 
 
 def _failure(job: Job, message: str) -> dict[str, Any]:
     return {"status": "failed", "inputs": list(job.inputs), "error": message}
 
 
-def _is_done(job: Job) -> bool:
-    readable = job.inputs[0].suffix.lower() in FORMATS  # or else the outputs are those of its converted twin
-    return readable and not job.force and all(path.exists() for path in job.destinations)
+def _attempt(job: Job) -> dict[str, Any]:
+    try:
+        return bring_up_to_date(job)
+    except InputError as error:
+        return _failure(job, str(error))
+    except OSError as error:
+        return _failure(job, f"cannot read {error.filename or job.inputs[0]}: {error.strerror}")
+
+
+def _result(job: Job, future: Future[dict[str, Any]]) -> dict[str, Any]:
+    """A task that was cancelled, or whose worker died, must not end the other files."""
+    if future.cancelled():
+        return _failure(job, f"{job.inputs[0]}: its task was cancelled")
+    return _failure(job, f"{job.inputs[0]}: {error!r}") if (error := future.exception()) else future.result()
 
 
 def run_jobs(jobs: list[Job], executor: Executor) -> Iterator[dict[str, Any]]:
-    """One result for each job, as it ends. A job whose outputs are all there is skipped, unless it is forced."""
-    done = list(map(_is_done, jobs))
-    futures = {executor.submit(_attempt, job): job for job, skip in zip(jobs, done, strict=True) if not skip}
+    """One result for each job, as it ends."""
+    for folder in {job.output for job in jobs if job.output}:
+        sweep(folder)
+    futures, ended = {}, SimpleQueue[Future[dict[str, Any]]]()
     try:
-        for job in (job for job, skip in zip(jobs, done, strict=True) if skip):
-            yield {"status": "skipped", "inputs": list(job.inputs), "outputs": job.destinations}
-        for future in as_completed(futures):
-            error = future.exception()  # a worker that died, say, must not end the other files
-            yield _failure(futures[future], f"{futures[future].inputs[0]}: {error!r}") if error else future.result()
+        for job in jobs:
+            futures[future := executor.submit(_attempt, job)] = job
+            future.add_done_callback(ended.put)  # as_completed would wait for ever for one that was cancelled
+        for future in (ended.get() for _ in jobs):
+            yield _result(futures[future], future)
     finally:
         for future in futures:
             future.cancel()
@@ -73,10 +114,10 @@ def separate_folder(
     channels: list[int] | None = None,
     force: bool = False,
 ) -> list[dict[str, Any]]:
-    """Separates every two-channel recording in `folder` into two mono files, in `output` or beside it.
+    """Separates every recording in `folder` into a mono file for each talker, in `output` or beside it.
 
     Each file is one task, of one thread, on `executor`; its workers must see the same paths. Returns a result for each
-    file, whose "status" is "done", "skipped" (its outputs were there) or "failed" (with an "error").
+    file, whose "status" is "done", "skipped" (its outputs are up to date) or "failed" (with an "error").
     """
     template = Job([], None, settings or Settings(), channels, force)
     return list(run_jobs(folder_jobs(Path(folder), Path(output) if output else None, template), executor))

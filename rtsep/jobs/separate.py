@@ -8,7 +8,7 @@ from typing import Any
 
 from rtsep.audio.bleed import Pairs
 from rtsep.audio.microphones import Microphones, OneFile
-from rtsep.audio.reading import STANDARD_STREAM, Source, open_file, opened
+from rtsep.audio.reading import STANDARD_STREAM, Source, opened
 from rtsep.audio.recorders import Recorders
 from rtsep.audio.staging import Force, check_outputs, staged
 from rtsep.audio.timelines import reference_for
@@ -56,14 +56,6 @@ class Job:
             (self.output or source.path.parent) / named_after(source, f"talker{k}", self.shares_stem)
             for k, source in enumerate(microphones, 1)
         ]
-
-    @property
-    def destinations(self) -> list[Path]:
-        try:
-            source = open_file(self.inputs[0]).pick(self.channels)
-        except InputError:
-            return [self.inputs[0] / "unreadable"]
-        return self.outputs_for([source] * len(source.channels))
 
 
 def _open_microphones(job: Job, stack: ExitStack) -> Microphones:

@@ -15,7 +15,7 @@ from rtsep.audio.metadata import Metadata
 from rtsep.audio.metadata.markers import Marker
 from rtsep.core.arrays import Floats
 from rtsep.core.blocks import BLOCK, Tape, spliced
-from rtsep.core.channels import Fault, find_fault
+from rtsep.core.channels import find_faults
 from rtsep.errors import InputError
 from rtsep.limits import MOST_CHANNELS, check_rate
 
@@ -99,8 +99,9 @@ def _tell_of_edits(track: Sequence[Track], rate: int, name: str) -> None:
 
 def _microphones_in(track: Sequence[Track]) -> Sequence[int]:
     """Screen recorders save a mono microphone as stereo, doubled or beside an empty channel."""
-    fault = find_fault(block for part in track for block in _decoded(part)) if track[0].channels == 2 else None
-    return range(track[0].channels) if fault is None else [1 if fault is Fault.FIRST_DEAD else 0]
+    if track[0].channels != 2:
+        return range(track[0].channels)
+    return find_faults(block for part in track for block in _decoded(part)).working(2) or [0]
 
 
 def open_tracks(path: Path, data: Bytes, layout: Sequence[Part], name: str) -> tuple[Tracks, int, str, Metadata]:
