@@ -1,7 +1,9 @@
-"""Hidden files for work in progress. Their process holds a lock on each, so those of a killed run can be told apart."""
+"""Hidden files for work in progress. Their process holds a lock for each, so those of a killed run can be told apart.
+
+The lock is on a file of its own, because on a Windows share it would keep even its holder from opening the draft.
+"""
 
 import fcntl
-import os
 import secrets
 import socket
 import time
@@ -14,14 +16,20 @@ ABANDONED = 24 * 3600  # seconds after which another machine's draft is given up
 _OURS = f".rtsep-{zlib.crc32(socket.gethostname().encode()):08x}-"
 
 
+def _remove(draft: Path) -> None:
+    for path in draft, draft.with_suffix(".lock"):
+        with suppress(OSError):
+            path.unlink()
+
+
 def sweep(folder: Path) -> None:
     """Removes the drafts that no running process holds."""
-    for path in folder.glob(".rtsep-*.part"):
+    for path in (path for path in folder.glob(".rtsep-*") if path.suffix in (".part", ".lock")):
         with suppress(OSError):
             if path.is_file() and (path.name.startswith(_OURS) or time.time() - path.stat().st_mtime > ABANDONED):
-                with path.open("r+b") as file:
-                    fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                    path.unlink()
+                with path.with_suffix(".lock").open("ab") as lock:
+                    fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                    _remove(path.with_suffix(".part"))
 
 
 @contextmanager
@@ -29,14 +37,14 @@ def draft_in(folder: Path, mode: int = 0o666) -> Iterator[Path]:
     """An empty file, which is removed afterwards unless it has been renamed."""
     sweep(folder)
     while True:
-        path = folder / f"{_OURS}{secrets.token_hex(6)}.part"
+        draft = folder / f"{_OURS}{secrets.token_hex(6)}.part"
         try:
-            with open(path, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+            with draft.with_suffix(".lock").open("xb") as lock:
                 with suppress(OSError):  # where there are no locks, a sweep cannot get one either
-                    fcntl.flock(file, fcntl.LOCK_EX)
-                if path.exists():  # or else a sweep came before the lock
-                    yield path
+                    fcntl.flock(lock, fcntl.LOCK_EX)
+                if draft.with_suffix(".lock").exists():  # or else a sweep came before the lock
+                    draft.touch(mode, exist_ok=False)
+                    yield draft
                     return
         finally:
-            with suppress(OSError):
-                path.unlink()
+            _remove(draft)

@@ -17,7 +17,6 @@ from rtsep.core.arrays import Floats
 from rtsep.core.blocks import Blocks, Echoed, Tape
 from rtsep.core.spool import Spool
 from rtsep.echo.canceller import before_separation
-from rtsep.errors import InputError
 from rtsep.limits import check_microphones
 from rtsep.report.listener import Listener
 from rtsep.report.speakers import Speakers

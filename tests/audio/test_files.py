@@ -140,7 +140,7 @@ def test_a_full_disk_leaves_nothing(cli, limit):
 def test_an_interruption_leaves_nothing(cli, ending):
     sf.write("take.wav", np.tile(mix(), (60, 1)), RATE)
     process = subprocess.Popen([*COMMAND, "separate", "take.wav", "--stream"], stderr=subprocess.PIPE)
-    while len(list(Path().glob(".rtsep-*"))) < 2:
+    while len(list(Path().glob(".rtsep-*.part"))) < 2:
         assert process.poll() is None
         time.sleep(0.02)
     process.send_signal(ending)

@@ -91,7 +91,11 @@ def test_24_bits_in_four_bytes(shift):
 
 @pytest.mark.parametrize(
     "kind",
-    [*PLAIN, *({"container": name} for name in ("NIST", "VOC", "FLAC")), {"container": "MP3", "subtype": LOSSY["MP3"]}],
+    [
+        *PLAIN,
+        *({"container": name} for name in ("NIST", "VOC", "AVR", "MAT5", "FLAC")),
+        {"container": "MP3", "subtype": LOSSY["MP3"]},
+    ],
     ids=lambda kind: "-".join(kind.values()),
 )
 def test_cut_short_is_named(kind, capfd):
@@ -187,6 +191,11 @@ def test_joined_files_take_the_first_ones_rate_and_channels():
 @pytest.mark.parametrize("options", ["-f aiff", "-f caf", "-f au", "-f w64", "-rf64 always -f wav"])
 def test_files_that_were_written_to_a_pipe(options):
     assert np.array_equal(read(converted(f"-i in.wav {options}")), sound())
+
+
+@needs_ffmpeg
+def test_mp3_in_a_wav_file():
+    assert len(read(converted("-i in.wav -c:a mp3", "a.wav", 3))) == pytest.approx(at(3.1), abs=at(0.1))
 
 
 @needs_ffmpeg

@@ -26,11 +26,12 @@ def test_the_next_run_removes_the_drafts_of_a_killed_one_and_no_others(cli):
         "import os, pathlib; from rtsep.audio.drafts import *\nwith draft_in(pathlib.Path()): os.kill(os.getpid(), 9)"
     )
     subprocess.run([sys.executable, "-c", code], check=False)
-    (abandoned,) = Path().iterdir()
+    (abandoned,) = Path().glob("*.part")
     with draft_in(Path()) as in_use:
         saved(b"", abandoned)  # again, as the line above has swept it
         results(cli("separate", saved(encoded()), "--json"))
-        assert list(Path().glob(".*")) == [in_use]
+        assert {path.stem for path in Path().glob(".*")} == {in_use.stem}
+        assert in_use.exists()
 
 
 def test_another_machines_draft_is_given_a_day():

@@ -1,6 +1,7 @@
 """Runs the user's own ffmpeg and ffprobe on a local file, and on nothing else."""
 
 import json
+import re
 import shutil
 import subprocess
 import tempfile
@@ -60,8 +61,10 @@ def running(program: str, arguments: Sequence[str], complaints: list[str] | None
             raise
         status = process.wait()
         errors.seek(0)
-        lines = errors.read(4096).decode(errors="replace").splitlines()
-    said = [line.rpartition("] ")[2].rpartition(": ")[2].strip() for line in lines]  # without addresses and the URL
+        text = errors.read(8192).decode(errors="replace")
+    for url in (argument for argument in arguments if argument.startswith("subfile,")):
+        text = text.replace(f"{url}: ", "")
+    said = [re.sub(r"\[.*? @ \w+\] ", "", line).strip() for line in text.splitlines()]  # without memory addresses
     if status:
         raise FfmpegError(said[0] if said else f"{program} ended with status {status}")
     if complaints is not None:

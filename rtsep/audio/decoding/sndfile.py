@@ -127,38 +127,45 @@ class SampleRun:
 
 def _counted(file: sf.SoundFile, descriptor: int, data: Bytes, part: Part) -> int | None:
     """The frames in compressed audio, which only decoding shows. None if libsndfile does not get them all."""
-    known = file.frames < UNKNOWN_LENGTH
-    padding = MPEG_PADDING if file.format == "MP3" and part.promised else 0
-    if file.format == "FLAC" and not known:
+    flac, mpeg, known = file.format == "FLAC", file.subtype.startswith("MPEG"), file.frames < UNKNOWN_LENGTH
+    xing = file.format == "MP3" and part.promised  # without that frame, the length is an estimate
+    if flac and not known:
         return None
     try:
-        frames = sum(map(len, _decoded(file, file.frames + padding)))
+        frames = sum(map(len, _decoded(file, file.frames + MPEG_PADDING * bool(xing))))
     except sf.LibsndfileError:
-        if file.format == "FLAC":
+        if flac:
             raise
         return None
-    if file.format == "OGG":  # fewer than its last page counts: there are gaps
-        return frames if not known or frames >= file.frames - file.samplerate // 100 else None
-    if frames < file.frames - padding and (file.format == "FLAC" or part.promised):  # or else it is an estimate
+    if (flac and frames < file.frames) or (xing and frames < file.frames - MPEG_PADDING):
         raise CutShortError(frames / file.frames)
-    unread = data.at(after_tags(data, os.lseek(descriptor, 0, os.SEEK_CUR)), PIECE)
-    return None if re.search(FLAC_FRAME if file.format == "FLAC" else MPEG_FRAME, unread) else frames
+    if not (flac or mpeg):  # an Ogg file with gaps has fewer than its last page counts
+        return None if known and frames < file.frames - file.samplerate // 100 else frames
+    unread = after_tags(data, os.lseek(descriptor, 0, os.SEEK_CUR))
+    rest = data.at(unread, min(PIECE, (part.samples.stop if part.samples else data.size) - unread))
+    return None if re.search(FLAC_FRAME if flac else MPEG_FRAME, rest) else frames
+
+
+def _logged_as_cut_short(file: sf.SoundFile) -> bool:
+    """Of the rare formats, only libsndfile's log knows."""
+    sizes = re.findall(r"(?:data :|SSND :|BODY :|Data length) (\d+) \(?should be (\d+)", file.extra_info)
+    sizes += [(stated, file.frames) for stated in re.findall(r"(?:Frames|Cols) *: (\d+)", file.extra_info)[-1:]]
+    said = re.search("[Ss]eems to be (a )?truncated", file.extra_info)
+    return bool(said) or any(int(true) + SLACK < int(stated) for stated, true in sizes)
 
 
 def decoder_for(
     path: Path, file: sf.SoundFile, descriptor: int, data: Bytes, part: Part
 ) -> WholeFile | SampleRun | None:
     """What gives all of the file's audio, if libsndfile can."""
-    if file.format in ("FLAC", "OGG", "MP3"):
-        frames = _counted(file, descriptor, data, part)
-        return None if frames is None else WholeFile(path, frames)
-    if part.samples is None:  # a rare format, of which only libsndfile's log knows
-        sizes = re.findall(r"(?:data|SSND|BODY) : (\d+) \(should be (\d+)\)", file.extra_info)
-        if "truncated" in file.extra_info or any(int(true) + SLACK < int(stated) for stated, true in sizes):
+    plain = file.subtype in PLAIN and file.format != "FLAC"
+    if part.samples is None:
+        if plain and _logged_as_cut_short(file):
             raise CutShortError
     elif file.subtype in PLAIN:
         samples = Samples.of(file, data, part.chunks, part.samples.start)
         return SampleRun(path, len(part.samples) // samples.frame_bytes, samples, part.samples.start)
     elif not part.stated_truly and (part.stale or not file.frames or len(part.samples) > 2**30):
         return None
-    return WholeFile(path, file.frames)
+    frames = file.frames if plain else _counted(file, descriptor, data, part)
+    return None if frames is None else WholeFile(path, frames)

@@ -116,7 +116,7 @@ def survey(contents: Contents, conversions: Sequence[dict[str, int]], rate: int)
         arguments += selection(stream.index, conversion, k)
     arguments += "-c:a", "pcm_u8", "-f", "framecrc", "-"
     if has_picture and contents.kind in ("mpegts", "mpeg"):  # these start with the first stream that is used
-        arguments += "-map", f"0:{contents.picture}", "-c", "copy", "-f", "null", "-"
+        arguments += "-map", f"0:{contents.picture}", "-frames:v", "1", "-c", "copy", "-f", "null", "-"
     packets, complaints = [array("q") for _ in conversions], list[str]()
     with running("ffmpeg", arguments, complaints) as out:
         for row in (line.split(b",") for line in out if line[:1].isdigit()):
