@@ -1,36 +1,56 @@
-/* The audio callback. It never enters Python, allocates, locks or waits. */
+/* The audio callbacks. They never enter Python, allocate, lock or wait. */
 #include <math.h>
 #include <sched.h>
 #include <string.h>
 #include <time.h>
 
-#include "dsp/delay_line.h"
 #include "dsp/ring.h"
 #include "dsp/steering.h"
+#include "live/playback.h"
+#include "live/portaudio.h"
 
-enum { DEVICES = 3, SOURCES = 4, CHUNK = 128, LOADS = 101, PA_CONTINUE = 0, PA_COMPLETE = 1, PA_LOST_AUDIO = 0xf };
+enum { CHUNK = 128, LOADS = 101, MOST_REFERENCES = RTSEP_MOST_SOURCES - RTSEP_MOST_MICROPHONES };
 
-/* With no fixed block size, PortAudio reports a few dropouts while its buffers fill. */
-static const double SETTLING = 0.5; /* seconds */
+/* All in seconds. */
+static const double SETTLING = 0.5;    /* with no fixed block size, PortAudio reports dropouts while its buffers fill */
+static const double LONGEST_DELAY = 4; /* of one input against another */
+static const double BYPASS_FADE = 0.01;
 
 typedef struct {
     rtsep_live *live;
-    steered_delay timing; /* frame t of device 0 meets frame t + origin - delay of this one */
+    steered_delay timing; /* frame t of input 0 meets frame t + origin - delay of this one */
     int64_t origin;
     bool joined;
-    uint64_t delivered;
-} live_device;
+    _Atomic uint64_t delivered;
+} live_input;
+
+typedef struct {
+    rtsep_live *live;
+    playback playing;
+    _Atomic uint64_t played;
+} live_player;
+
+/* Up to CHUNK frames on their way through. Each array is packed as [frames][as many as there are]. */
+typedef struct {
+    float microphones[CHUNK * RTSEP_MOST_MICROPHONES], references[CHUNK * MOST_REFERENCES];
+    float tracks[CHUNK * RTSEP_MOST_MICROPHONES], delays[CHUNK * RTSEP_MOST_SOURCES];
+} live_chunk;
 
 struct rtsep_live {
     memory_pool pool;
     rtsep_live_config config;
-    live_device devices[DEVICES];
-    delay_line lines[SOURCES];
+    live_input inputs[RTSEP_MOST_SOURCES];
+    live_player players[RTSEP_MOST_OUTPUTS];
+    delay_line lines[RTSEP_MOST_SOURCES]; /* by source */
+    live_chunk chunk;
+    float packed[sizeof(live_chunk) / sizeof(float)]; /* the chunk as frames of the record */
     rtsep_ring record;
     float bypassed; /* from 0 to 1 */
     _Atomic bool bypass, finishing, running;
     _Atomic uint64_t frames, dropouts, callbacks, busy_nanoseconds, loads[LOADS];
 };
+
+static int sources(const rtsep_live_config *config) { return config->microphones + config->references; }
 
 rtsep_live *rtsep_live_create(const rtsep_live_config *config)
 {
@@ -39,26 +59,32 @@ rtsep_live *rtsep_live_create(const rtsep_live_config *config)
     if (!live)
         return NULL;
     live->config = *config;
-    for (int d = 0; d < DEVICES; d++)
-        live->devices[d].live = live;
-    live->devices[0].timing.delay = config->margin;
-    for (int s = 0; s < config->sources && config->margin; s++)
-        delay_line_init(&live->lines[s], &pool, 4 * (int)config->rate);
-    ring_init(&live->record, &pool, RTSEP_RECORD_WIDTH, config->backlog);
+    for (int i = 0; i < config->inputs; i++)
+        live->inputs[i].live = live;
+    live->inputs[0].timing.delay = config->margin;
+    for (int s = 0; s < sources(config) && config->margin; s++)
+        delay_line_init(&live->lines[s], &pool, (int)(LONGEST_DELAY * config->rate));
+    for (int o = 0; o < config->outputs; o++) {
+        live->players[o].live = live;
+        playback_init(&live->players[o].playing, &pool, &config->output[o], config->microphones, config->rate);
+    }
+    ring_init(&live->record, &pool, sources(config) + config->microphones + config->inputs, config->backlog);
     return pool_hand_over(pool, &live->pool) ? live : NULL;
 }
 
 void rtsep_live_destroy(rtsep_live *live) { pool_release(live->pool); }
 
-void *rtsep_live_device(rtsep_live *live, int device) { return &live->devices[device]; }
+void *rtsep_live_input(rtsep_live *live, int input) { return &live->inputs[input]; }
+
+void *rtsep_live_player(rtsep_live *live, int output) { return &live->players[output]; }
 
 rtsep_ring *rtsep_live_record(rtsep_live *live) { return &live->record; }
 
 void rtsep_live_bypass(rtsep_live *live, bool bypass) { live->bypass = bypass; }
 
-bool rtsep_live_steer(rtsep_live *live, int device, const rtsep_steering *steering)
+bool rtsep_live_steer(rtsep_live *live, int input, const rtsep_steering *steering)
 {
-    return steering_send(&live->devices[device].timing, steering);
+    return steering_send(&live->inputs[input].timing, steering);
 }
 
 void rtsep_live_count(const rtsep_live *live, rtsep_live_counts *counts)
@@ -69,87 +95,122 @@ void rtsep_live_count(const rtsep_live *live, rtsep_live_counts *counts)
         .callbacks = live->callbacks,
         .busy_seconds = 1e-9 * (double)live->busy_nanoseconds,
     };
+    for (int i = 0; i < live->config.inputs; i++)
+        counts->delivered[i] = live->inputs[i].delivered;
+    for (int o = 0; o < live->config.outputs; o++)
+        counts->played[o] = live->players[o].played;
     for (int k = 0; k < LOADS; k++)
         counts->loads[k] = live->loads[k];
 }
 
-static void store_input(rtsep_live *live, int device, const float *in, int count)
+/* `age` is how many frames the device has been running for. */
+static void count_dropout(rtsep_live *live, uint64_t age)
+{
+    live->dropouts += (double)age > SETTLING * live->config.rate && !live->finishing;
+}
+
+static void store_input(rtsep_live *live, int input, const float *in, int count)
 {
     const rtsep_live_config *config = &live->config;
-    for (int s = 0; s < config->sources; s++)
-        if (config->device[s] == device)
-            delay_line_write(&live->lines[s], in + config->channel[s], config->device_channels[device], count);
+    for (int s = 0; s < sources(config); s++)
+        if (config->source[s].input == input)
+            delay_line_write(&live->lines[s], in + config->source[s].channel, config->input_channels[input], count);
 }
 
-/* Another device is read a margin behind what it has delivered. If it runs dry, it is read that much later again. */
-static void keep_behind(rtsep_live *live, live_device *device, int64_t delivered, int count)
+/* Another input is read a margin behind what it has delivered. If it runs dry, it is read that much later again. */
+static void keep_behind(rtsep_live *live, live_input *input, int count)
 {
-    const int64_t now = (int64_t)live->frames;
-    if (!device->joined) {
-        device->origin = delivered - live->config.margin - now;
-        device->joined = delivered > 0;
+    const int64_t now = (int64_t)live->frames, delivered = (int64_t)input->delivered;
+    if (!input->joined) {
+        input->origin = delivered - live->config.margin - now;
+        input->joined = delivered > 0;
         return;
     }
-    const double needed = (double)(now + count + device->origin + DELAY_REACH) - delay_at(&device->timing, now);
+    const double needed = (double)(now + count + input->origin + DELAY_REACH) - delay_at(&input->timing, now);
     if (needed > (double)delivered) {
-        device->timing.delay += ceil(needed - (double)delivered) + live->config.margin / 4;
-        live->dropouts += (double)now > SETTLING * live->config.rate;
+        input->timing.delay += ceil(needed - (double)delivered) + live->config.margin / 4;
+        count_dropout(live, now);
     }
 }
 
-static void gather(rtsep_live *live, const float *in, int count, float frames[][RTSEP_RECORD_WIDTH])
+/* Fills `to`, whose frames are `width` long, with a source's next samples on the clock of input 0. */
+static void read_source(rtsep_live *live, int s, const float *in, int count, float *to, int width)
+{
+    const rtsep_live_config *config = &live->config;
+    const live_input *input = &live->inputs[config->source[s].input];
+    const int64_t now = (int64_t)live->frames;
+    for (int t = 0; t < count; t++) {
+        const double position = (double)(now + t + input->origin) - delay_at(&input->timing, now + t);
+        to[t * width] = config->margin ? delay_line_read(&live->lines[s], position)
+                                       : in[t * config->input_channels[0] + config->source[s].channel];
+    }
+}
+
+static void gather(rtsep_live *live, const float *in, int count)
 {
     const rtsep_live_config *config = &live->config;
     const uint64_t now = live->frames;
+    live_chunk *chunk = &live->chunk;
     if (config->margin)
         store_input(live, 0, in, count);
-    for (int s = 0; s < config->sources; s++) {
-        const int d = config->device[s], column = s < 2 ? s : s + 2;
-        live_device *device = &live->devices[d];
-        steering_take(&device->timing, now);
-        if (d)
-            keep_behind(live, device, live->lines[s].written, count);
-        for (int t = 0; t < count; t++) {
-            const double delay = delay_at(&device->timing, now + t);
-            frames[t][column] =
-                config->margin ? delay_line_read(&live->lines[s], (double)((int64_t)now + t + device->origin) - delay)
-                               : in[t * config->device_channels[0] + config->channel[s]];
-            if (d < 2)
-                frames[t][6 + d] = (float)delay;
-        }
+    for (int i = 0; i < config->inputs; i++) {
+        live_input *input = &live->inputs[i];
+        steering_take(&input->timing, now);
+        if (i)
+            keep_behind(live, input, count);
+        for (int t = 0; t < count; t++)
+            chunk->delays[t * config->inputs + i] = (float)delay_at(&input->timing, now + t);
     }
+    for (int m = 0; m < config->microphones; m++)
+        read_source(live, m, in, count, chunk->microphones + m, config->microphones);
+    for (int r = 0; r < config->references; r++)
+        read_source(live, config->microphones + r, in, count, chunk->references + r, config->references);
 }
 
-static void separate(rtsep_live *live, int count, float frames[][RTSEP_RECORD_WIDTH])
+static void separate(rtsep_live *live, int count)
 {
-    const int references = live->config.sources - 2;
-    float audio[CHUNK][2] = {{0}}, far[2 * CHUNK] = {0};
-    for (int t = 0; t < count; t++) {
-        memcpy(audio[t], frames[t], sizeof audio[t]);
-        for (int r = 0; r < references; r++)
-            far[t * references + r] = frames[t][4 + r];
+    live_chunk *chunk = &live->chunk;
+    const float *heard = chunk->microphones;
+    if (live->config.echo) {
+        rtsep_echo_process(live->config.echo, heard, chunk->references, chunk->tracks, count);
+        heard = chunk->tracks;
     }
-    if (live->config.echo)
-        rtsep_echo_process(live->config.echo, *audio, far, *audio, count);
-    rtsep_engine_process(live->config.engine, *audio, *audio, count);
+    rtsep_engine_process(live->config.engine, heard, chunk->tracks, count);
+}
+
+static float finite_or_silent(float sample) { return isfinite(sample) ? sample : 0; }
+
+static float *append(float *to, const float *part, int width, int t)
+{
+    for (int k = 0; k < width; k++)
+        *to++ = finite_or_silent(part[t * width + k]);
+    return to;
+}
+
+static void record(rtsep_live *live, int count)
+{
+    const rtsep_live_config *config = &live->config;
+    const live_chunk *chunk = &live->chunk;
+    float *to = live->packed;
     for (int t = 0; t < count; t++) {
-        memcpy(frames[t] + 2, audio[t], sizeof audio[t]);
-        for (int k = 0; k < RTSEP_RECORD_WIDTH; k++)
-            frames[t][k] = isfinite(frames[t][k]) ? frames[t][k] : 0;
+        to = append(to, chunk->microphones, config->microphones, t);
+        to = append(to, chunk->references, config->references, t);
+        to = append(to, chunk->tracks, config->microphones, t);
+        to = append(to, chunk->delays, config->inputs, t);
     }
-    if (!ring_write(&live->record, *frames, count))
+    if (!ring_write(&live->record, live->packed, count))
         live->dropouts++;
 }
 
-static void play(rtsep_live *live, float *out, int count, float frames[][RTSEP_RECORD_WIDTH])
+static void fade_to_microphones(rtsep_live *live, int count)
 {
-    const int width = live->config.output_channels;
-    const float step = (float)((live->bypass ? 100 : -100) / live->config.rate); /* a fade of 10 ms */
-    memset(out, 0, (size_t)count * width * sizeof(float));
+    const int width = live->config.microphones;
+    const float step = (float)((live->bypass ? 1 : -1) / (BYPASS_FADE * live->config.rate));
+    live_chunk *chunk = &live->chunk;
     for (int t = 0; t < count; t++) {
         live->bypassed = fminf(fmaxf(live->bypassed + step, 0), 1);
-        for (int k = 0; k < 2; k++)
-            out[t * width + k] = frames[t][2 + k] + live->bypassed * (frames[t][k] - frames[t][2 + k]);
+        for (int k = t * width; k < (t + 1) * width && live->bypassed > 0; k++)
+            chunk->tracks[k] += live->bypassed * (finite_or_silent(chunk->microphones[k]) - chunk->tracks[k]);
     }
 }
 
@@ -160,46 +221,64 @@ static uint64_t nanoseconds(void)
     return (uint64_t)now.tv_sec * 1000000000u + (uint64_t)now.tv_nsec;
 }
 
-static void run(rtsep_live *live, const float *in, float *out, size_t total)
+static void count_load(rtsep_live *live, uint64_t busy, size_t frames)
 {
-    const uint64_t start = nanoseconds();
-    for (size_t done = 0; done < total; done += CHUNK) {
-        const int count = total - done < CHUNK ? (int)(total - done) : CHUNK;
-        float frames[CHUNK][RTSEP_RECORD_WIDTH] = {{0}};
-        gather(live, in + done * live->config.device_channels[0], count, frames);
-        separate(live, count, frames);
-        if (out)
-            play(live, out + done * live->config.output_channels, count, frames);
-        live->frames += count;
-    }
-    const uint64_t busy = nanoseconds() - start;
-    const double percent = 1e-7 * (double)busy * live->config.rate / (double)(total > 64 ? total : 64);
+    const double percent = 1e-7 * (double)busy * live->config.rate / (double)(frames > 64 ? frames : 64);
     live->loads[percent < LOADS - 1 ? (int)percent : LOADS - 1]++;
     live->busy_nanoseconds += busy;
     live->callbacks++;
 }
 
-int rtsep_live_callback(const void *in, void *out, unsigned long frames, const void *time, unsigned long flags,
-                        void *user)
+/* `out`, if there is one, belongs to output 0. */
+static void run(rtsep_live *live, const float *in, float *out, size_t total)
+{
+    const rtsep_live_config *config = &live->config;
+    const uint64_t start = nanoseconds();
+    for (size_t done = 0; done < total; done += CHUNK) {
+        const int count = total - done < CHUNK ? (int)(total - done) : CHUNK;
+        gather(live, in + done * config->input_channels[0], count);
+        separate(live, count);
+        record(live, count);
+        fade_to_microphones(live, count);
+        for (int o = 0; o < config->outputs; o++)
+            playback_put(&live->players[o].playing, live->chunk.tracks, count,
+                         out ? out + done * config->output[0].channels : NULL);
+        live->frames += count;
+    }
+    count_load(live, nanoseconds() - start, total);
+}
+
+int rtsep_live_capture(const void *in, void *out, unsigned long frames, const void *time, unsigned long flags,
+                       void *user)
 {
     (void)time;
-    live_device *device = user;
-    rtsep_live *live = device->live;
-    if (flags & PA_LOST_AUDIO && (double)device->delivered > SETTLING * live->config.rate && !live->finishing)
-        live->dropouts++;
-    device->delivered += frames;
-    if (device != live->devices) {
-        store_input(live, (int)(device - live->devices), in, (int)frames);
-        return live->finishing ? PA_COMPLETE : PA_CONTINUE;
+    live_input *input = user;
+    rtsep_live *live = input->live;
+    if (flags & PA_LOST_AUDIO)
+        count_dropout(live, input->delivered);
+    if (input != live->inputs) {
+        store_input(live, (int)(input - live->inputs), in, (int)frames);
+    } else {
+        live->running = true; /* before looking at `finishing`, which is set before this is looked at */
+        if (!live->finishing)
+            run(live, in, out, frames);
+        else if (out)
+            memset(out, 0, frames * live->config.output[0].channels * sizeof(float));
+        live->running = false;
     }
-    live->running = true; /* before looking at `finishing`, which is set before this is looked at */
-    const bool finishing = live->finishing;
-    if (!finishing)
-        run(live, in, out, frames);
-    else if (out)
-        memset(out, 0, frames * live->config.output_channels * sizeof(float));
-    live->running = false;
-    return finishing ? PA_COMPLETE : PA_CONTINUE;
+    input->delivered += frames;
+    return live->finishing ? PA_COMPLETE : PA_CONTINUE;
+}
+
+int rtsep_live_play(const void *in, void *out, unsigned long frames, const void *time, unsigned long flags, void *user)
+{
+    (void)in, (void)time;
+    live_player *player = user;
+    rtsep_live *live = player->live;
+    if (!playback_get(&player->playing, out, (int)frames) || flags & PA_LOST_AUDIO)
+        count_dropout(live, (uint64_t)player->playing.position);
+    player->played += frames;
+    return live->finishing ? PA_COMPLETE : PA_CONTINUE;
 }
 
 void rtsep_live_finish(rtsep_live *live, int frames)
@@ -207,8 +286,10 @@ void rtsep_live_finish(rtsep_live *live, int frames)
     live->finishing = true;
     while (live->running)
         sched_yield();
+    memset(&live->chunk, 0, sizeof live->chunk);
     for (; frames > 0; frames -= CHUNK) {
-        float silence[CHUNK][RTSEP_RECORD_WIDTH] = {{0}};
-        separate(live, frames < CHUNK ? frames : CHUNK, silence);
+        const int count = frames < CHUNK ? frames : CHUNK;
+        separate(live, count);
+        record(live, count);
     }
 }

@@ -1,9 +1,12 @@
 """Sound devices, through PortAudio. Only the live commands import this, so the others work without it."""
 
 import threading
-from dataclasses import dataclass
-from typing import Any, Literal
+import time
+from contextlib import closing, suppress
+from dataclasses import dataclass, field, replace
+from typing import Any
 
+from rtsep.audio.pulse import Kind, Port, Server, ServerError
 from rtsep.errors import InputError
 
 try:
@@ -13,9 +16,10 @@ except OSError:
         "live audio needs the PortAudio library. Install it: `apt install libportaudio2` or `dnf install portaudio`"
     ) from None
 
-Kind = Literal["input", "output"]
 RATES = 8000, 16000, 22050, 32000, 44100, 48000, 88200, 96000, 192000
 CLOSING_TIME = 1  # seconds; with its server gone, PortAudio may never return
+APPEARING, LINKING = 1, 5  # seconds that PipeWire may take to list a stream, and to say where it leads
+ANY_NUMBER = 32  # of channels: from here on, it is a plug-in's way of saying that it converts
 
 
 @dataclass(frozen=True)
@@ -26,12 +30,21 @@ class Device:
     inputs: int
     outputs: int
     rate: int
+    port: Port | None = field(default=None, compare=False)  # of the sound server, if that is what it leads to
 
     def __str__(self) -> str:
         return f'device {self.number} ("{self.name}")'
 
     def channels(self, kind: Kind) -> int:
         return self.inputs if kind == "input" else self.outputs
+
+    def known(self, kind: Kind) -> bool:
+        """Whether its number of channels is real."""
+        return bool(self.port) or self.channels(kind) < ANY_NUMBER
+
+    def channels_to_open(self, kind: Kind, used: int) -> int:
+        """All that it has, because a system that is asked for fewer may mix the rest into them."""
+        return self.channels(kind) if self.known(kind) else max(2, used)
 
     def works_at(self, rate: int) -> bool:
         check = sd.check_input_settings if self.inputs else sd.check_output_settings
@@ -59,6 +72,31 @@ def all_devices() -> list[Device]:
     return devices
 
 
+def _port_behind(device: Device, kind: Kind, patience: float) -> Port | None:
+    """Opens the device for a moment, and sees whether a stream appears on the sound server."""
+    probe = sd.RawInputStream if kind == "input" else sd.RawOutputStream
+    with suppress(ServerError, sd.PortAudioError), Server() as server:
+        before = server.own_streams(kind)
+        with closing(probe(device=device.number, channels=1)):
+            opened = time.monotonic()
+            while True:
+                new = [port for index, port in server.own_streams(kind).items() if index not in before]
+                if any(new) or time.monotonic() - opened > (LINKING if new else patience):
+                    return next(filter(None, new), None)
+                time.sleep(0.01)
+    return None
+
+
+def as_it_is(device: Device, kind: Kind, patience: float = APPEARING) -> Device:
+    """With the channels and the rate of what it leads to, in place of those that a plug-in claims."""
+    if device.channels(kind) < ANY_NUMBER or not (port := _port_behind(device, kind, patience)):
+        return device
+    device = replace(device, rate=port.rate, port=port)
+    return (
+        replace(device, inputs=len(port.positions)) if kind == "input" else replace(device, outputs=len(port.positions))
+    )
+
+
 def default_number(kind: Kind) -> int:
     return int(sd.default.device[kind])
 
@@ -74,31 +112,29 @@ def find_device(name: str | None, kind: Kind) -> Device:
     if not found:
         what = f"no default {kind} device" if name is None else f'no {kind} device "{name}"'
         raise InputError(f"there is {what}; `rtsep devices` lists those there are")
-    return found[0]
+    return as_it_is(found[0], kind)
 
 
-class Stream:
-    """A PortAudio stream whose callback is C. Its block size is left free: a fixed one can repeat old samples."""
+class PortAudioStream:
+    """A stream whose callback is C. Its block size is left free: a fixed one can repeat old samples."""
 
     def __init__(
-        self,
-        source: Device,
-        channels: int,
-        sink: Device | None,
-        rate: int,
-        buffer: float | None,
-        callback: int,
-        data: int,
+        self, ends: dict[Kind, tuple[Device, int]], rate: int, buffer: float | None, callback: int, data: int
     ) -> None:
-        """`callback` and `data` are addresses, and `buffer` is seconds."""
-        self.name = f"{source} with {sink}" if sink else str(source)
+        """`ends` has the device and the number of channels of an input, an output, or both in that order.
+
+        `callback` and `data` are addresses, and `buffer` is seconds.
+        """
+        devices, channels = zip(*ends.values(), strict=True)
+        numbers, duplex = [device.number for device in devices], len(ends) > 1
+        self.name = " with ".join(map(str, devices))
         try:
             self._stream: Any = sd._StreamBase(
-                "duplex" if sink else "input",
+                "duplex" if duplex else next(iter(ends)),
                 samplerate=rate,
                 blocksize=0,
-                device=(source.number, sink.number) if sink else source.number,
-                channels=(channels, 2) if sink else channels,
+                device=numbers if duplex else numbers[0],
+                channels=channels if duplex else channels[0],
                 dtype="float32",
                 latency=buffer or "high",
                 callback=sd._ffi.cast("PaStreamCallback *", callback),
@@ -109,7 +145,7 @@ class Stream:
                 f"cannot open {self.name} at {rate} Hz: {error.args[0]}. "
                 "Close other programs that use it, or pick a --rate that `rtsep devices` lists"
             ) from None
-        self.latency = float(sum(self._stream.latency) if sink else self._stream.latency)
+        self.latency = float(sum(self._stream.latency) if duplex else self._stream.latency)
 
     def start(self) -> None:
         try:

@@ -31,20 +31,27 @@ def status_line(summary: dict[str, Any]) -> str:
         f"{summary['seconds']:.0f} s, {separation}, "
         f"latency {summary['latency_ms']:.1f} ms + {summary['device_latency_ms']:.0f} ms in the device, "
         f"load {summary['load_percent']:.1f}%, {summary['dropouts']} dropouts"
-    )
+    ) + f", {summary['resets']} resets" * bool(summary["resets"])
+
+
+def advice_lines(summary: dict[str, Any]) -> list[str]:
+    wanted = summary["wanted_latency_ms"]
+    return [f"A microphone is late: --latency {wanted:g} would separate better"] if wanted else []
 
 
 def _panel(session: Session) -> Group:
-    reading, meters = session.meters.reading, Table.grid(padding=(0, 1))
+    """A microphone's bar shows its level, and a talker's only their speech."""
+    summary, reading, meters = session.summary(), session.meters.reading, Table.grid(padding=(0, 1))
     for name, levels in ("Microphone", reading.inputs), ("Talker", reading.outputs):
         for k, level in enumerate(levels):
-            bar = ProgressBar(-QUIETEST, max(0, level - QUIETEST), 40, complete_style="green", finished_style="red")
-            meters.add_row(
-                f"{name} {k + 1}", bar, f"{level:4.0f} dB", "speaking" * (name == "Talker" and reading.speaking[k])
-            )
+            speaking = name == "Talker" and reading.speaking[k]
+            shown = max(0, level - QUIETEST) if speaking or name == "Microphone" else 0
+            bar = ProgressBar(-QUIETEST, shown, 40, complete_style="green", finished_style="red")
+            meters.add_row(f"{name} {k + 1}", bar, f"{level:4.0f} dB", "speaking" * speaking)
     faults = [Text(fault.capitalize(), "bold red") for fault in reading.faults]
     keys = f"b: bypass ({'ON' if session.bypassed else 'off'})   r: learn afresh   q: stop"
-    return Group(meters, Text(status_line(session.summary())), *faults, Text(keys, "dim"))
+    advice = [Text(line, "yellow") for line in advice_lines(summary)]
+    return Group(meters, Text(status_line(summary)), *faults, *advice, Text(keys, "dim"))
 
 
 @contextmanager
@@ -64,9 +71,13 @@ def display(session: Session) -> Iterator[Callable[[], None]]:
             click.echo(fault.capitalize(), err=True)
         if time.monotonic() > due:
             due += PLAIN_INTERVAL
-            who = " and ".join(str(k + 1) for k in (0, 1) if reading.speaking[k]) or "nobody"
-            levels = "in {:.0f} {:.0f} dB, out {:.0f} {:.0f} dB".format(*reading.inputs, *reading.outputs)
-            click.echo(f"{status_line(session.summary())}, {levels}, speaking: {who}", err=True)
+            summary = session.summary()
+            who = " and ".join(str(k + 1) for k, speaking in enumerate(reading.speaking) if speaking) or "nobody"
+            heard, made = (" ".join(f"{level:.0f}" for level in levels) for levels in (reading.inputs, reading.outputs))
+            click.echo(f"{status_line(summary)}, in {heard} dB, out {made} dB, speaking: {who}", err=True)
+            for line in set(advice_lines(summary)) - named:
+                named.add(line)
+                click.echo(line, err=True)
 
     yield print_lines
 

@@ -15,20 +15,37 @@ from rtsep.errors import InputError
 from rtsep.separation.settings import Settings
 
 if TYPE_CHECKING:
+    from rtsep.live.routing import Routing
     from rtsep.live.session import Session
 
 REFRESH = 0.1  # seconds
 
 
-def _run(session: "Session") -> None:
-    """Until the time is up, or a key or a signal asks to stop. No signal interrupts the finishing of the files."""
-    from rtsep.cli.display import display, keyboard
-
+def _catch_signals() -> list[int]:
+    """From now on they are only listed, so that none interrupts the finishing of the files or the tidying up."""
     asked: list[int] = []
     for ending in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if ending != signal.SIGHUP or signal.getsignal(ending) != signal.SIG_IGN:
             signal.signal(ending, lambda number, _: asked.append(number))
-    with session, keyboard() as read_keys, display(session) as show:
+    return asked
+
+
+def _introduce(routing: "Routing", session: "Session", recording: bool) -> None:
+    inputs, used = routing.inputs, len(routing.sources)
+    click.echo(f"Listening to {' and '.join(map(str, inputs))} at {routing.rate} Hz", err=True)
+    if len(inputs) == 1 and used == 2 and inputs[0].known("input") and inputs[0].inputs > used:
+        click.echo(f"Two of its {inputs[0].inputs} inputs are in use; --channels takes more, as in 1,2,3", err=True)
+    if session.virtual_names:
+        click.echo(f"Virtual microphones: {', '.join(session.virtual_names)}", err=True)
+    elif not (routing.output or recording):
+        click.echo("Add --output DEVICE to listen (on headphones), --record DIR to record, or --virtual", err=True)
+
+
+def _run(session: "Session", asked: list[int]) -> None:
+    """Until the time is up, or a key or a signal asks to stop."""
+    from rtsep.cli.display import display, keyboard
+
+    with keyboard() as read_keys, display(session) as show:
         while not asked and session.check() and "q" not in (keys := read_keys(REFRESH)):
             if "b" in keys:
                 session.toggle_bypass()
@@ -44,9 +61,18 @@ def _run(session: "Session") -> None:
     "inputs",
     multiple=True,
     metavar="DEVICE",
-    help="A number or part of a name. Twice for two USB microphones.",
+    help="A number or part of a name. Once for each USB microphone.",
 )
 @click.option("--output", metavar="DEVICE", help="Play the talkers here. Without it nothing is played.")
+@click.option(
+    "--output-channels",
+    metavar="A[,B...]",
+    callback=options.channel_numbers,
+    help="The output's channels to play on. With fewer than talkers, they are mixed from left to right.",
+)
+@click.option(
+    "--virtual", is_flag=True, help="Make a microphone of each talker for other programs (PulseAudio, PipeWire)."
+)
 @click.option("--record", type=PATH, metavar="DIR", help="Write TAKE.microphones.wav and TAKE.separated.wav here.")
 @click.option("--duration", type=Number(0, min_open=True), metavar="SECONDS", help="Stop after this long.")
 @options.settings
@@ -64,6 +90,8 @@ def _run(session: "Session") -> None:
 def command(
     inputs: tuple[str, ...],
     output: str | None,
+    output_channels: list[int] | None,
+    virtual: bool,
     record: Path | None,
     duration: float | None,
     settings: Settings,
@@ -74,26 +102,27 @@ def command(
     buffer: float | None,
     as_json: bool,
 ) -> None:
-    """Separate two talkers as they speak. Keys: b bypasses, r learns afresh, q or Ctrl-C stops."""
-    from rtsep.cli.display import status_line
+    """Separate 2 to 8 talkers as they speak. Keys: b bypasses, r learns afresh, q or Ctrl-C stops."""
+    from rtsep.cli.display import advice_lines, status_line
     from rtsep.live.routing import route
     from rtsep.live.session import Session
 
-    routing = route(inputs, channels, output, reference, reference_channels, rate)
+    routing = route(inputs, channels, output, output_channels, reference, reference_channels, virtual, rate)
+    asked = _catch_signals()
     session = Session(routing, settings, record, buffer and buffer / 1000, duration)
-    click.echo(f"Listening to {' and '.join(map(str, routing.devices.values()))} at {routing.rate} Hz", err=True)
-    if not (output or record):
-        click.echo("Add --output DEVICE to listen (on headphones), or --record DIR to record", err=True)
     failure = None
     try:
-        _run(session)
+        with session:
+            _introduce(routing, session, bool(record))
+            _run(session, asked)
     except InputError as error:
         failure = click.ClickException(str(error))
 
     summary = session.summary()
     if as_json:
         options.print_json(summary)
-    click.echo(status_line(summary), err=True)
+    for line in status_line(summary), *advice_lines(summary):
+        click.echo(line, err=True)
     if summary["outputs"]:
         click.echo(f"Wrote {' and '.join(map(str, summary['outputs']))}", err=True)
     if session.hung:  # the interpreter's own exit would wait for PortAudio for ever

@@ -1,5 +1,6 @@
 """A private PulseAudio server with null sinks, so that real PortAudio can run without a sound card."""
 
+import json
 import os
 import subprocess
 import time
@@ -7,20 +8,38 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from tests.support import COMMAND
+import numpy as np
+import soundfile as sf
 
-SINKS = {"desk": 2, "phones": 2, "usb_a": 1, "usb_b": 1}
+from tests.support import COMMAND, RATE
+
+# The channels of the four-channel sinks keep the server's own names, which no ALSA stream has.
+INPUT_SINKS = {"desk": 2, "rack": 4}
+OUTPUT_SINKS = {"phones": 2, "surround": 4}
+USB = "usb_a", "usb_b", "usb_c"  # mono devices, one for each channel of the sink "usb"
+SINKS = {**INPUT_SINKS, **OUTPUT_SINKS, "usb": len(USB)}
+AS_IT_IS = "--raw", "--format=float32le", "--no-remap", "--no-remix"
+BUFFER = 300  # ms: enough for a machine that has much else to do
+PATIENCE = 60  # seconds
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + PATIENCE
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
 
 
 class SoundServer:
-    """What is played into a sink comes out of the input device of the same name."""
+    """What is played into an input's sink comes out of the input device of the same name."""
 
     def __init__(self, folder, rate):
         self.folder, self.rate, self._children = folder, rate, []
-        inputs = "".join(f'pcm.{name} {{ type pulse device "{name}.monitor" }}\n' for name in SINKS if name != "phones")
-        (folder / "asound.conf").write_text(
-            f'pcm.default {{ type null }}\npcm.phones {{ type pulse device "phones" }}\n{inputs}'
-        )
+        (folder / "asound.conf").write_text("pcm.default { type null }\n")
+        for name in INPUT_SINKS:
+            self.add_device(name, f"{name}.monitor")
+        for name in (*OUTPUT_SINKS, *USB):
+            self.add_device(name, name)
         (folder / "client.conf").write_text("autospawn = no\n")
         self.environment = {
             **os.environ,
@@ -32,40 +51,76 @@ class SoundServer:
             "JACK_NO_START_SERVER": "1",
         }
 
+    def add_device(self, name, port):
+        with (self.folder / "asound.conf").open("a") as settings:
+            settings.write(f'pcm.{name} {{ type pulse device "{port}" }}\n')
+
+    def modules(self):
+        for name, channels in SINKS.items():
+            layout = "channel_map=aux0,aux1,aux2" if name == "usb" else ""
+            yield (
+                f"module-null-sink sink_name={name} channels={channels} {layout} "
+                f"rate={self.rate} format=float32le norewinds=1"
+            )
+        for k, name in enumerate(USB):
+            yield (
+                f"module-remap-source source_name={name} master=usb.monitor "
+                f"master_channel_map=aux{k} channels=1 channel_map=mono remix=no"
+            )
+
     def boot(self):
-        modules = [f"module-native-protocol-unix socket={self.folder}/socket auth-anonymous=1"] + [
-            f"module-null-sink sink_name={name} channels={channels} rate={self.rate} format=float32le norewinds=1"
-            for name, channels in SINKS.items()
-        ]
+        modules = *self.modules(), f"module-native-protocol-unix socket={self.folder}/socket auth-anonymous=1"
         flags = "-n", "--daemonize=no", "--exit-idle-time=-1", "--use-pid-file=no", "--disable-shm=yes"
         self.process = self.start(
             "pulseaudio", *flags, *(f"--load={module}" for module in modules), stderr=subprocess.DEVNULL
         )
-        deadline = time.monotonic() + 20
-        while self.start("pactl", "info", stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL).wait():
-            assert time.monotonic() < deadline, "PulseAudio did not start"
-            time.sleep(0.05)
+        wait_for(lambda: self.pactl("info"))
 
     def start(self, *arguments, **options):
         self._children.append(subprocess.Popen(list(map(str, arguments)), env=self.environment, **options))
         return self._children[-1]
+
+    def pactl(self, *arguments):
+        return self.start("pactl", *arguments, stdout=-1, stderr=subprocess.DEVNULL, text=True).communicate()[0]
 
     def rtsep(self, *arguments, **options):
         return self.start(
             *COMMAND, *arguments, **{"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, **options}
         )
 
-    def _raw(self, device, channels):
-        return "-d", device, "--raw", "--format=float32le", f"--rate={self.rate}", f"--channels={channels}"
+    def live(self, folder, *arguments, **options):
+        """Returns once audio is being recorded."""
+        live = self.rtsep("live", "--buffer", BUFFER, "--record", folder, "--json", *arguments, **options)
+
+        def recording():
+            assert live.poll() is None, live.communicate()
+            return any(path.stat().st_size > 8000 for path in folder.glob("*.separated.wav"))
+
+        wait_for(recording)
+        return live
 
     def play(self, sink, audio):
         path = self.folder / f"{sink}.raw"
-        audio.astype("<f4").tofile(path)
-        return self.start("pacat", *self._raw(sink, SINKS[sink]), "--latency-msec=200", path, stderr=subprocess.DEVNULL)
+        np.pad(audio, ((0, 0), (0, SINKS[sink] - audio.shape[1]))).astype("<f4").tofile(path)
+        layout = f"--rate={self.rate}", f"--channels={SINKS[sink]}"
+        return self.start(
+            "pacat", "-d", sink, *AS_IT_IS, *layout, "--latency-msec=1000", path, stderr=subprocess.DEVNULL
+        )
 
-    def capture(self, sink, path):
-        """Until the process that is returned is terminated."""
-        return self.start("parec", *self._raw(f"{sink}.monitor", SINKS[sink]), "--latency-msec=50", path)
+    def capture(self, source, channels):
+        """Returns a function that ends the capture, and returns its audio."""
+        path, layout = self.folder / f"{source}.heard", (f"--rate={self.rate}", f"--channels={channels}")
+        path.unlink(missing_ok=True)
+        process = self.start("parec", "-d", source, *AS_IT_IS, *layout, "--latency-msec=50", path)
+        wait_for(lambda: path.exists() and path.stat().st_size)
+
+        def heard():
+            process.terminate()
+            process.wait()
+            samples = np.fromfile(path, "<f4")
+            return samples[: len(samples) // channels * channels].reshape(-1, channels)
+
+        return heard
 
     def close(self):
         for child in reversed(self._children):
@@ -74,7 +129,7 @@ class SoundServer:
 
 
 @contextmanager
-def sound_server(rate):
+def sound_server(rate=RATE):
     with TemporaryDirectory(prefix="pulse") as folder:  # a short path, for the socket
         server = SoundServer(Path(folder), rate)
         try:
@@ -82,3 +137,15 @@ def sound_server(rate):
             yield server
         finally:
             server.close()
+
+
+def finish(live, status=0):
+    """The summary and the messages."""
+    out, messages = live.communicate(timeout=PATIENCE)
+    assert live.returncode == status, messages
+    assert "Traceback" not in messages
+    return json.loads(out), messages
+
+
+def take(folder):
+    return [sf.read(path, dtype="float32")[0] for path in sorted(folder.glob("*.wav"))]

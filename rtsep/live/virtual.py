@@ -1,0 +1,99 @@
+"""A virtual microphone for each talker: a sink to play the tracks into, and a source for each of its channels.
+
+The server keeps them after their maker has died. So each module's argument names its run, and a run's connection has
+that name too: whatever belongs to a run with no connection is a leftover.
+"""
+
+import random
+import re
+import secrets
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from itertools import count
+
+from rtsep.audio.pulse import Module, Port, Server, ServerError
+from rtsep.errors import InputError
+
+_RUN = re.compile(r"rtsep\.run=(\w+)")
+_SINK = re.compile(r"sink_name=(rtsep\d*)_tracks ")
+RETRY = 0.2  # seconds, at most, before a run that met another tries again
+
+
+@dataclass(frozen=True)
+class VirtualMicrophones:
+    sink: Port
+    names: list[str]
+
+
+def _run_of(module: Module) -> str | None:
+    return found[1] if (found := _RUN.search(module.argument)) else None
+
+
+def _remove(server: Server, doomed: Callable[[str], bool]) -> None:
+    """Sources before their sink. The list is read again each time, because PipeWire reuses an index at once."""
+    tried = set[Module]()
+    while left := [module for module in set(server.modules()) - tried if (run := _run_of(module)) and doomed(run)]:
+        module = min(left, key=lambda module: bool(_SINK.search(module.argument)))
+        tried.add(module)
+        server.unload(module)
+
+
+def _prefixes_of_others(server: Server, run: str) -> set[str]:
+    others = (module for module in server.modules() if _run_of(module) not in (run, None))
+    return {found[1] for module in others if (found := _SINK.search(module.argument))}
+
+
+def _properties(description: str, run: str) -> str:
+    return f"\"device.description='{description}' rtsep.run={run}\""
+
+
+def _make_sink(server: Server, run: str, talkers: int, rate: int) -> str:
+    """Returns the prefix of this run's names: rtsep, or while another run has that, rtsep2 and so on."""
+    layout = (
+        f"rate={rate} format=float32le channels={talkers} channel_map={','.join(f'aux{k}' for k in range(talkers))}"
+    )
+    while True:
+        taken = _prefixes_of_others(server, run)
+        prefix = next(name for n in count(1) if (name := f"rtsep{n if n > 1 else ''}") not in taken)
+        properties = _properties(f"{prefix} tracks", run)
+        # Without norewinds, a new sink sleeps for two seconds before it takes any audio.
+        server.load("module-null-sink", f"sink_name={prefix}_tracks {layout} norewinds=1 sink_properties={properties}")
+        if prefix not in _prefixes_of_others(server, run):
+            return prefix
+        _remove(server, run.__eq__)
+        time.sleep(random.uniform(0, RETRY))
+
+
+def _make(server: Server, run: str, talkers: int, rate: int) -> VirtualMicrophones:
+    prefix = _make_sink(server, run, talkers, rate)
+    names = [f"{prefix}_talker{k + 1}" for k in range(talkers)]
+    for k, name in enumerate(names):
+        server.load(
+            "module-remap-source",
+            f"source_name={name} master={prefix}_tracks.monitor master_channel_map=aux{k} channels=1 channel_map=mono "
+            f"remix=no source_properties={_properties(name.replace('_', ' '), run)}",
+        )
+    sinks = {port.name: port for port in server.ports("output").values()}
+    return VirtualMicrophones(sinks[f"{prefix}_tracks"], names)
+
+
+@contextmanager
+def virtual_microphones(talkers: int, rate: int) -> Iterator[VirtualMicrophones]:
+    run = secrets.token_hex(6)
+    try:
+        server = Server(f"rtsep {run}")
+    except ServerError as error:
+        raise InputError(
+            f"--virtual needs PulseAudio or PipeWire ({error}). On Linux, install and start pipewire-pulse or "
+            "pulseaudio. Elsewhere, install a loop-back device (BlackHole on macOS, VB-CABLE on Windows) and give it "
+            "as --output"
+        ) from None
+    with server:
+        try:
+            _remove(server, lambda other: f"rtsep {other}" not in server.client_property("application.name").values())
+            yield _make(server, run, talkers, rate)
+        finally:
+            with suppress(ServerError):  # a server that has gone took them with it
+                _remove(server, run.__eq__)
