@@ -14,6 +14,7 @@ from rtsep.audio.resampling import BEST, QUICK, Resampler
 from rtsep.audio.timelines import drift_fault, narrowband_of, placed, ratio_back
 from rtsep.audio.writing import Sink
 from rtsep.clock.alignment import Alignment, align
+from rtsep.clock.anchors import REACH
 from rtsep.clock.narrowband import Narrowband
 from rtsep.clock.placement import Placement, place
 from rtsep.core.arrays import Floats
@@ -76,11 +77,14 @@ def _placements(sources: Sequence[Source]) -> list[Placement]:
             alignments = list(_aligned_with(centre, sources, tracks))
             if len(alignments) == len(sources):
                 return place(alignments, tracks[centre].seconds)
-            strangers.append((centre, len(alignments)))
-    first, second = (sources[k].name for k in sorted(strangers[0]))
+            strangers.append(len(alignments))
+    names = [source.name for source in sources]
+    who = f"{names[0]} and {names[1]} share no sound"
+    if len(sources) > 2:
+        who = f"{names[max(strangers, key=strangers.count)]} shares no sound with the other files"
     raise InputError(
-        f"{first} and {second} share no sound: one microphone must hear some of the other's talker, "
-        f"and their clocks must be within {FASTEST_DRIFT} ppm"
+        f"{who}: one microphone must hear some of another's talker, and the recorders must have started within "
+        f"{REACH // 60} minutes of each other, with clocks within {FASTEST_DRIFT} ppm"
     )
 
 

@@ -20,15 +20,16 @@ from rtsep.clock.stretches import (
     slope_of,
     stretches_of,
 )
-from rtsep.clock.tracker import FASTEST, MEMORY, ClockTracker, Step
+from rtsep.clock.tracker import FASTEST, MEMORY, SMALLEST_STEP, ClockTracker, Step
 from rtsep.core.arrays import Doubles
 from rtsep.core.spectra import irfft, stft
 from rtsep.limits import MOST_MICROPHONES
 
 OPENING = 150  # seconds
-SETTLING = 15  # seconds after a step by which its size is known
+SETTLING = 60  # seconds after a step by which its size is known
 ONE_CLOCK = 1e-6  # drift that a measurement can show between tracks of one recorder
 UNFELT = 2e-4  # seconds of slip over a whole recording that such drift may add up to
+TWINS = 0.012  # seconds by which two seats in a room can differ, if they are equally loud in both tracks
 FEW_SECONDS = 4  # in which no fingerprint need return
 
 _SHORT = replace(stft(512, 8), start=0)  # the frames that place a step
@@ -66,7 +67,9 @@ class Alignment:
 class _Pass:
     """One run of the tracker along both recordings."""
 
-    def __init__(self, tracks: Tracks, stretches: list[Stretch], tracker: ClockTracker, longest: float) -> None:
+    def __init__(
+        self, tracks: Tracks, stretches: list[Stretch], tracker: ClockTracker, longest: float = np.inf
+    ) -> None:
         self._tracks, self.tracker = tracks, tracker
         self.drifts: list[float] = []
         self.places: list[float] = []  # of the tracker's steps
@@ -118,26 +121,36 @@ class _Pass:
         fitted_by = np.minimum(np.arange(self.end) - self.start + MEMORY // 2, len(self.drifts) - 1)
         drifts = np.array(self.drifts)[np.maximum(fitted_by, min(MEMORY, len(self.drifts) - 1))]
         steps = [(place, step.size) for place, step in zip(self.places, self.tracker.steps, strict=True)]
+        steps = [step for step in steps if abs(step[1]) > SMALLEST_STEP / 2]  # the others were a moving head
         last = self.tracker.midway(self.end)
-        offset = (self._delay if last is None else last - self.tracker.stepped) - float(drifts.sum())
+        offset = (self._delay if last is None else last - sum(size for _, size in steps)) - float(drifts.sum())
         slight = np.abs(drifts).max() < ONE_CLOCK + 2 * self.tracker.uncertainty and abs(drifts.sum()) < UNFELT
         return Alignment(offset, np.zeros(1) if slight else drifts, steps, (self.start, self.end))
 
 
+def _followed(tracks: Tracks, stretches: list[Stretch], drift: float, twins: float = 0) -> _Pass:
+    found, told = _Pass(tracks, stretches, ClockTracker(drift, True, twins)), {each[0].time for each in stretches}
+    steps = [step for step in found.tracker.steps if step.before not in told]
+    sizes = np.array([step.size for step in steps])
+    returns = np.abs(sizes[1:][(np.abs(sizes[1:] + sizes[:-1]) < SMALLEST_STEP / 2) & (np.abs(sizes[1:]) < TWINS)])
+    if returns.any() and not twins:  # back and forth: those were two talkers who sound alike to these microphones
+        return _followed(tracks, stretches, drift, float(returns.max()) + SMALLEST_STEP)
+    if steps and steps[0].before < found.start + OPENING:  # perhaps before everyone had been heard
+        opening = _Pass(tracks, stretches, ClockTracker(drift, True, twins), OPENING)
+        return _Pass(tracks, stretches, opening.tracker.rewound())
+    return found
+
+
 def align(first: Narrowband, second: Narrowband) -> Alignment | None:
     """None if they share no sound. Drift too slight to be sure of is none, and drift too fast to follow is rough."""
-    anchors = find_anchors(first, second)
-    anchors, round_trip = one_direction(anchors) if anchors else (anchors, 0)
-    if not (stretches := stretches_of(anchors)):
+    stretches, round_trip = one_direction(stretches_of(find_anchors(first, second)))
+    if not stretches:
         return None
     tracks, drift, opening = (first, second), slope_of(stretches), stretches[0][0]
     if abs(drift) > FASTEST:
         return Alignment(opening.delay - drift * opening.time, np.array([drift]))
 
-    found = _Pass(tracks, stretches, ClockTracker(drift, told=True), np.inf)
-    if found.places and found.places[0] < found.start + OPENING:  # perhaps before everyone had been heard
-        informed = _Pass(tracks, stretches, ClockTracker(drift, told=True), OPENING).tracker.rewound()
-        found = _Pass(tracks, stretches, informed, np.inf)
+    found = _followed(tracks, stretches, drift)
     if not found.tracker.matches and min(first.seconds, second.seconds) > FEW_SECONDS:
         return None
 

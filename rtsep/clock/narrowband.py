@@ -16,7 +16,7 @@ STEPS = 128  # of the envelope in a second
 CHUNK = 4  # seconds that one transform converts; it takes in half a second more on each side
 TOP = 3950  # Hz, where the band ends: a recording at 8 kHz has no more
 SKIRT = 60  # Hz over which the band fades at each end, so that the filter rings only briefly
-FAINTEST = 1e-4  # of the mean power: a rise from below this is no onset
+FAINTEST = 1e-5  # of the mean power: a rise from below this is no onset
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ def _chunks(tape: Tape, rate: int) -> Iterator[Floats]:
 
 def _onsets(powers: Floats) -> Floats:
     level = np.log(powers + np.float32(FAINTEST * powers.mean() + 1e-30))
-    rise = np.pad(np.maximum(level[2:] - level[:-2], 0), (2, 0))
+    rise = np.pad(np.sqrt(np.maximum(level[2:] - level[:-2], 0)), (2, 0))  # the root lets faint bleed have its say
     return np.asarray(rise - np.convolve(rise, np.full(STEPS // 2, 2 / STEPS, np.float32), "same"))
 
 

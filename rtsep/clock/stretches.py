@@ -5,13 +5,13 @@ leak from headphones, which comes late by the network's delay, and often in one 
 """
 
 from collections.abc import Sequence
-from itertools import compress, pairwise
+from itertools import chain, compress, pairwise
 
 import numpy as np
 
-from rtsep.clock.anchors import Anchor
+from rtsep.clock.anchors import Anchor, is_pause
 from rtsep.clock.narrowband import STEPS, Narrowband
-from rtsep.clock.tracker import FAR_OFF, FASTEST, SAME_LEVEL
+from rtsep.clock.tracker import FAR_OFF, SAME_LEVEL
 from rtsep.core.arrays import Doubles
 
 NEIGHBOURS = 20  # anchors on each side of a pause that say how long it is
@@ -29,7 +29,7 @@ def _grouped(anchors: Sequence[Anchor]) -> list[Stretch]:
     groups: list[Stretch] = []
     for anchor in anchors:
         last = groups[-1][-1] if groups else None
-        if last is None or abs(anchor.delay - last.delay) > FAR_OFF + FASTEST * (anchor.time - last.time):
+        if last is None or is_pause(anchor.delay - last.delay, anchor.time - last.time):
             groups.append([])
         groups[-1].append(anchor)
     return groups
@@ -56,20 +56,22 @@ def jump_between(earlier: Stretch, later: Stretch, drift: float) -> float:
     return float(np.median((delays - drift * times)[alike]))
 
 
-def one_direction(anchors: Sequence[Anchor]) -> tuple[list[Anchor], float]:
-    """If a call leaks both ways, the anchors of the first track's talker and the round trip. Otherwise all, and 0.
+def one_direction(stretches: list[Stretch]) -> tuple[list[Stretch], float]:
+    """If a call leaks both ways, the stretches of the first track's talker and the round trip. Otherwise all, and 0.
 
-    The delay then leaps with every change of talker, by the same amount back and forth, which no pauses would do.
+    The delay then leaps back and forth by one amount as the talkers take turns, which no pauses would do.
     """
-    _, delays, levels = np.array(anchors).T
-    firsts = levels > np.quantile(levels, [0.1, 0.9]).mean()
-    changes = np.diff(firsts.astype(int))
-    leaps = (np.diff(delays) * changes)[changes != 0]
-    trip = float(np.median(leaps)) if len(leaps) > 1 else 0
-    agreeing = np.abs(leaps - trip) < FAR_OFF
-    if not FAR_OFF < trip < 2 * LONGEST_LEAK or agreeing.sum() < max(2, len(leaps) / 2):
-        return list(anchors), 0
-    return list(compress(anchors, firsts)), trip
+    leaps = np.array([later[0].delay - earlier[-1].delay for earlier, later in pairwise(stretches)])
+    returns = (np.abs(leaps[1:] + leaps[:-1]) < FAR_OFF) & (np.abs(leaps[1:]) < 2 * LONGEST_LEAK)
+    if not returns.any():
+        return stretches, 0
+    trip = float(np.median(np.abs(leaps[1:][returns])))
+    turns = np.sign(leaps) * (np.abs(np.abs(leaps) - trip) < FAR_OFF)  # 1 where the first track's talker takes over
+    levels = [np.median([anchor.level for anchor in stretch]) for stretch in stretches]
+    if turns @ np.diff(levels) <= 2 * SAME_LEVEL * np.abs(turns).sum():
+        return stretches, 0
+    firsts = (np.r_[0, turns] >= 0) & (np.r_[turns, 0] <= 0)
+    return stretches_of(list(chain.from_iterable(compress(stretches, firsts)))), trip
 
 
 def _moments(track: Narrowband, start: float, seconds: float) -> Doubles:

@@ -42,14 +42,18 @@ class _Fingerprint:
     level: float  # dB between the streams
     shift: float  # that the caller had applied
     era: int  # how many steps came before it
+    likeness: float = 0  # to the nearest one before it
 
 
 class ClockTracker:
     """A *delay* is how many seconds later a sound is in stream b than in stream a."""
 
-    def __init__(self, drift: float = 0, told: bool = False) -> None:
-        """If the caller has found the long dropouts, and the tracker is `told` of each, it does not look for them."""
-        self._told = told
+    def __init__(self, drift: float = 0, told: bool = False, twins: float = 0) -> None:
+        """If the caller has found the long dropouts, and the tracker is `told` of each, it does not look for them.
+
+        A fingerprint that has shifted by less than `twins` seconds is taken for another seat's, and not for a step.
+        """
+        self._told, self._twins = told, twins
         self.drift = drift  # seconds of delay gained each second
         self.uncertainty = FASTEST  # of the drift
         self.steps: list[Step] = []
@@ -57,7 +61,8 @@ class ClockTracker:
         self._recent: deque[_Fingerprint] = deque(maxlen=RECENT)
         self._sparse: deque[_Fingerprint] = deque(maxlen=SPARSE)
         self._pairs: deque[tuple[float, ...]] = deque(maxlen=3 * MEMORY)  # time and shift apart, weight, both eras
-        self._arrivals: deque[tuple[float, float, float]] = deque(maxlen=MEMORY)  # time, delay less steps, level
+        self._arrivals: deque[tuple[float, ...]] = deque(maxlen=MEMORY)  # time, delay, level, era
+        self._links = [0]  # for each era: the same number where fingerprints have tied eras to each other
         self._agreed = 0.0  # the time of the last block that fitted the steps so far
         self._suspect: float | None = None
         self._stray: float | None = None
@@ -86,25 +91,31 @@ class ClockTracker:
         return sum(step.size for step in self.steps)
 
     @property
+    def _totals(self) -> Doubles:
+        """For each era, the sum of the steps before it."""
+        return np.cumsum([0.0, *(step.size for step in self.steps)])
+
+    @property
     def unsure(self) -> bool:
         """The last block hinted at a step."""
         return self._suspect is not None or self._stray is not None
 
     def rewound(self) -> "ClockTracker":
         """A tracker for the same streams from their start, which knows from the first block on whom it will hear."""
-        again, stepped = ClockTracker(self.drift, self._told), self.stepped
+        again, stepped = ClockTracker(self.drift, self._told, self._twins), self.stepped
         settled = [old for old in (*self._sparse, *self._recent) if old.era == len(self.steps)]
         again._sparse.extend(
             replace(old, shift=old.shift - stepped, era=0) for old in settled[:: 1 + len(settled) // SPARSE]
         )
-        again._arrivals.extend(self._arrivals)
+        totals = self._totals
+        again._arrivals.extend((at, delay - totals[int(era)], level, 0) for at, delay, level, era in self._arrivals)
         again.uncertainty = self.uncertainty
         return again
 
     def arrivals(self, time: float) -> tuple[Doubles, Doubles]:
         """The delays of the clear sounds so far, brought forward to `time`, and their levels in a over b."""
-        times, delays, levels = np.reshape(self._arrivals, (-1, 3)).T
-        return delays + self.stepped + self.drift * (time - times), levels
+        times, delays, levels, eras = np.reshape(self._arrivals, (-1, 4)).T
+        return delays + self.stepped - self._totals[eras.astype(int)] + self.drift * (time - times), levels
 
     def seats(self, time: float, most: int = 2) -> list[float]:
         """The delays of the places that most of the sound has come from, the commonest first."""
@@ -130,9 +141,17 @@ class ClockTracker:
         return float(np.mean([seats[(own > own.max() - SAME_LEVEL).argmax()] for own in (loudness, -loudness)]))
 
     def tell(self, step: Step) -> None:
-        """Takes a step whose size is known to a millisecond or so. The fingerprints then refine it."""
+        """Takes a step whose size is only known to some milliseconds, until a fingerprint returns from before it."""
         self._agreed = step.after
         self._add_step(step.before, step.size)
+        self._links[-1] = len(self.steps)
+
+    def _link(self, era: int, miss: float) -> None:
+        """Moves the present era by `miss`, and all that are tied to it, and ties them to an earlier one."""
+        moved = np.equal(self._links, self._links[-1])
+        for step, change in zip(self.steps, np.diff(moved * miss), strict=True):
+            step.size += float(change)
+        self._links = np.where(moved, self._links[era], self._links).tolist()
 
     def _add_step(self, time: float, size: float) -> None:
         self._suspect = self._stray = None
@@ -146,6 +165,7 @@ class ClockTracker:
             self.steps[-1].size += size
         else:
             self.steps.append(Step(self._agreed, time, size))
+            self._links.append(self._links[-1])
 
     def _hear_arrival(self, a: Floats, b: Floats, time: float, shift: float, level: float) -> bool:
         """The plain delay, which is found up to 0.7 s away. Twice far from all the others, it is a long dropout.
@@ -158,7 +178,7 @@ class ClockTracker:
         stray = shift + lag - float(np.mean(seats)) if seats else 0
         if abs(stray) < FAR_OFF:
             self._stray = None
-            self._arrivals.append((time, shift + lag - self.stepped, level))
+            self._arrivals.append((time, shift + lag, level, len(self.steps)))
         elif not self._told and self._stray is not None and abs(stray - self._stray) < 0.02:
             self._add_step(time, stray)
         else:
@@ -179,11 +199,17 @@ class ClockTracker:
             return seated and self._suspect is None
         apart = new.time - np.array([old.time for old in olds])
         moved = lags + new.shift - np.array([old.shift for old in olds])
-        totals = np.cumsum([0, *(step.size for step in self.steps)])
-        misses = moved - self.drift * apart - (totals[-1] - totals[[old.era for old in olds]])
-        fitting = (np.abs(misses) < SMALLEST_STEP + 3 * self.uncertainty * np.abs(apart)) & (likeness > MATCH)
-        best = likeness.argmax()
+        eras, best = np.array([old.era for old in olds]), likeness.argmax()
+        new.likeness = float(likeness[best])
+        jumps = moved - self.drift * apart
+        same_seat = likeness[best] > olds[best].likeness / 2  # any two seats have their direct sound in common
+        if same_seat and self._links[eras[best]] != self._links[-1]:
+            self._link(eras[best], jumps[best] - self.stepped + self._totals[eras[best]])
+        misses, linked = jumps - self.stepped + self._totals[eras], np.take(self._links, eras) == self._links[-1]
+        fitting = (np.abs(misses) < SMALLEST_STEP + 3 * self.uncertainty * np.abs(apart)) & (likeness > MATCH) & linked
         if not fitting.any() or likeness[fitting].max() < 0.7 * likeness[best]:
+            if abs(misses[best]) < self._twins or not same_seat:
+                return seated and self._suspect is None
             if self._suspect is None or abs(misses[best] - self._suspect) > SMALLEST_STEP / 2:
                 self._suspect = float(misses[best])
                 return False
@@ -191,7 +217,8 @@ class ClockTracker:
             return False
         self._suspect, self._agreed, self.matches = None, new.time, self.matches + 1
         weights = fitting * likeness**10  # a head that is back where it was gives the only unbiased reading
-        for k in np.argsort(weights * np.sqrt(np.abs(apart)))[-3:]:
+        worth = weights * np.sqrt(np.abs(apart))  # pairs across a step tell its size, and the others the drift
+        for k in np.union1d(np.argsort(worth)[-3:], np.lexsort((worth, eras == new.era))[-3:]):
             if weights[k]:
                 self._pairs.append((apart[k], moved[k], weights[k], olds[k].era, new.era))
         self._fit()
