@@ -15,7 +15,6 @@ from rtsep.audio.timelines import drift_fault, narrowband_of, placed, ratio_back
 from rtsep.audio.writing import Sink
 from rtsep.clock.alignment import Alignment, align
 from rtsep.clock.anchors import REACH
-from rtsep.clock.narrowband import Narrowband
 from rtsep.clock.placement import Placement, place
 from rtsep.core.arrays import Floats
 from rtsep.core.blocks import Splicer, Tape, side_by_side, undoing
@@ -55,34 +54,33 @@ def _as_they_lie(found: Alignment, same_rate: bool) -> Alignment:
     return replace(found, offset=0) if one_recorder else found
 
 
-def _aligned_with(centre: int, sources: Sequence[Source], tracks: Sequence[Narrowband]) -> Iterator[Alignment]:
-    """Each recording's alignment with the central one. It stops at the first that shares no sound with that."""
-    for k, (source, track) in enumerate(zip(sources, tracks, strict=True)):
-        if k == centre or min(track.seconds, tracks[centre].seconds) < SHORTEST:
-            yield Alignment()
-        elif found := align(tracks[centre], track):
-            if fault := drift_fault(sources[min(centre, k)], sources[max(centre, k)], found.drift):
-                raise InputError(fault)
-            yield _as_they_lie(found, source.rate == sources[centre].rate)
-        else:
-            return
-
-
 def _placements(sources: Sequence[Source]) -> list[Placement]:
-    """The longest recording is the centre, unless another shares no sound with it."""
-    centres, strangers = sorted(range(len(sources)), key=lambda k: -sources[k].seconds), []
+    """All are aligned with a central recording: the longest, unless another cannot be aligned with that."""
+    centres = sorted(range(len(sources)), key=lambda k: -sources[k].seconds)
+    strangers, too_fast = list[int](), None
     with ExitStack() as stack:
         tracks = [stack.enter_context(narrowband_of(source)) for source in sources]
         for centre in centres if len(sources) > 2 else centres[:1]:
-            alignments = list(_aligned_with(centre, sources, tracks))
-            if len(alignments) == len(sources):
+            alignments = []
+            for k, track in enumerate(tracks):
+                trivial = k == centre or min(track.seconds, tracks[centre].seconds) < SHORTEST
+                if not (found := Alignment() if trivial else align(tracks[centre], track)):
+                    strangers.append(k)
+                    break
+                if fault := drift_fault(sources[min(centre, k)], sources[max(centre, k)], found.drift):
+                    too_fast = too_fast or fault
+                    break
+                alignments.append(_as_they_lie(found, sources[k].rate == sources[centre].rate))
+            else:
                 return place(alignments, tracks[centre].seconds)
-            strangers.append(len(alignments))
-    names = [source.name for source in sources]
+    raise InputError(too_fast or _no_shared_sound([source.name for source in sources], strangers))
+
+
+def _no_shared_sound(names: Sequence[str], strangers: list[int]) -> str:
     who = f"{names[0]} and {names[1]} share no sound"
-    if len(sources) > 2:
+    if len(names) > 2:
         who = f"{names[max(strangers, key=strangers.count)]} shares no sound with the other files"
-    raise InputError(
+    return (
         f"{who}: one microphone must hear some of another's talker, and the recorders must have started within "
         f"{REACH // 60} minutes of each other, with clocks within {FASTEST_DRIFT} ppm"
     )

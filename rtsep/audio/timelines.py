@@ -26,8 +26,8 @@ def drift_fault(first: Source, second: Source, drift: float) -> str | None:
     if 1e6 * abs(drift) <= FASTEST_DRIFT + DRIFT_ERROR:
         return None
     return (
-        f"the clocks of {first.name} and {second.name} are about {1e6 * abs(drift):.0f} ppm apart, and rtsep follows "
-        f"up to {FASTEST_DRIFT} ppm; one of them may have been saved at the wrong rate, or had its speed changed"
+        f"the clocks of {first.name} and {second.name} are about {round(1e6 * abs(drift), -1):.0f} ppm apart, and "
+        f"rtsep follows up to {FASTEST_DRIFT} ppm; one may have been saved at the wrong rate, or had its speed changed"
     )
 
 

@@ -94,7 +94,7 @@ class _Search:
             second += direction
 
     def _spectrum(self, start: int) -> Complexes:
-        return np.asarray(np.fft.rfft(self._second.onsets[start * STEPS :][: _SEARCHED], self._size))
+        return np.asarray(np.fft.rfft(self._second.onsets[start * STEPS :][:_SEARCHED], self._size))
 
     def _suggestions(self, probe: range, expected: float) -> Iterator[float]:
         """Delays for these seconds of the first recording."""

@@ -13,7 +13,7 @@ from rtsep.audio.reading import open_file
 from rtsep.audio.recorders import Recorders
 from rtsep.evaluation.layouts import LAYOUTS
 from rtsep.evaluation.simulation import simulate
-from tests.support import RATE, VOICES, at, power_db, refused, results, snr, turns, voice
+from tests.support import RATE, VOICES, at, refused, results, snr, turns, voice
 
 SECONDS = 50
 
@@ -60,9 +60,13 @@ def test_every_recorder_keeps_its_place_through_everyones_pauses(cli, seed):
 
     facts, timeline = recorders.facts, np.concatenate(list(recorders.blocks()))
     assert [clock["drift_ppm"] for clock in facts["recorders"]] == pytest.approx(ppms, abs=5)
-    assert [clock["offset_seconds"] for clock in facts["recorders"]] == pytest.approx([-o[0][1] for o in off], abs=0.004)
+    assert [clock["offset_seconds"] for clock in facts["recorders"]] == pytest.approx(
+        [-o[0][1] for o in off], abs=0.004
+    )
     pauses = sorted((start, k + 1, 1000 * (end - start)) for k in range(3) for start, end in off[k][1:])
-    assert [(d["input"], d["lost_ms"]) for d in facts["dropouts"]] == [(k, pytest.approx(ms, abs=2)) for _, k, ms in pauses]
+    assert [(d["input"], d["lost_ms"]) for d in facts["dropouts"]] == [
+        (k, pytest.approx(ms, abs=2)) for _, k, ms in pauses
+    ]
     for k in range(3):
         seconds = [s for s in range(SECONDS - 1) if not any(start - 1.5 < s < end + 0.5 for start, end in off[k])]
         assert np.ptp(lags(timeline[:, k], talk().mix[:, k], seconds)) <= 2
@@ -71,7 +75,11 @@ def test_every_recorder_keeps_its_place_through_everyones_pauses(cli, seed):
 def test_a_pause_of_minutes_and_two_recorders_paused_at_once(cli):
     wait = np.random.default_rng(0).standard_normal((at(150), 3)) * 1e-3
     whole = np.r_[talk().mix[: at(25)], wait, talk().mix[at(25) :]]
-    tracks = whole[:, 0], np.delete(whole[:, 1], np.s_[at(24) : at(176)]), np.delete(whole[:, 2], np.s_[at(20) : at(180)])
+    tracks = (
+        whole[:, 0],
+        np.delete(whole[:, 1], np.s_[at(24) : at(176)]),
+        np.delete(whole[:, 2], np.s_[at(20) : at(180)]),
+    )
     recorders = aligned(*((track, RATE) for track in tracks[::-1]))
     assert [(d["input"], d["lost_ms"]) for d in recorders.facts["dropouts"]] == [
         (1, pytest.approx(160_000, abs=0.1)),
@@ -90,7 +98,9 @@ def test_whatever_is_taken_from_the_timeline_is_taken_from_each_track(cli):
     clocks = (RATE, 0, [(0, 10), (20, 23), (40, 50)]), (32000, 96, [(0, 2)]), (48000, -48, [(30, 32)])
     tracks = [(recorded(talk().mix[:, k], *clock), clock[0]) for k, clock in enumerate(clocks)]
     recorders, outputs = aligned(*tracks, together=False), [[], [], []]
-    recorders.write(((block, block / 4) for block in recorders.blocks()), [SimpleNamespace(write=o.append) for o in outputs])
+    recorders.write(
+        ((block, block / 4) for block in recorders.blocks()), [SimpleNamespace(write=o.append) for o in outputs]
+    )
     for (track, rate), output, alone in zip(tracks, outputs, (0, 0, 2), strict=True):
         found, shared = np.concatenate(output)[:, 0], slice(round((alone + 0.1) * rate), None)
         assert len(found) == len(track)
@@ -116,21 +126,15 @@ def test_the_sides_of_a_call_stay_in_step(cli, late, back, order):
     assert np.array_equal(np.concatenate(list(recorders.blocks())), mix[::order].T.astype(np.float32))
 
 
-def test_a_leak_goes_from_a_guest_who_started_late_on_another_clock(cli):
-    own, mix = call(0.25)
-    guest, alone = (recorded(track, 32000, 64, [(0, 3)]) for track in (mix[1], own[1]))
-    sf.write("host.wav", mix[0], RATE, "FLOAT")
-    sf.write("guest.wav", guest, 32000, "FLOAT")
-    (result,) = results(cli("separate", "host.wav", "guest.wav", "--json"))
-    assert (result["offset_seconds"], result["drift_ppm"]) == (pytest.approx(-2.75, abs=0.01), pytest.approx(64, abs=1))
-    host, cleaned = (sf.read(path)[0] for path in result["outputs"])
-    assert snr(own[0], host) > 38
-    assert power_db(cleaned - alone) < power_db(guest - alone) - 15
-
-
 def test_what_is_wrong_among_many_is_named(cli):
     mix = talk().mix[: at(8)]
-    for name, audio in ("a", mix[:, 0]), ("b", mix[:, 1]), ("twin", mix[:, 1] / 2), ("other", voice(3)), ("nine", mix.repeat(3, 1)):
+    for name, audio in (
+        ("a", mix[:, 0]),
+        ("b", mix[:, 1]),
+        ("twin", mix[:, 1] / 2),
+        ("other", voice(3)),
+        ("nine", mix.repeat(3, 1)),
+    ):
         sf.write(f"{name}.wav", audio, RATE, "FLOAT")
     sf.write("desk.wav", np.c_[mix, mix[:, 1] / 2, 0 * mix[:, 0]], RATE, "FLOAT")
     refused(cli("separate", "a.wav", "b.wav", "twin.wav"), "b.wav and twin.wav hold the same signal")

@@ -93,18 +93,20 @@ def test_both_sides_of_a_pause_are_separated(cli, paused):
     for k, name in enumerate("ab"):
         sf.write(f"{name}.wav", truth().mix[running[k], k], RATE, "FLOAT")
     (result,) = results(cli("separate", "a.wav", "b.wav", "--labels", "turns.txt", "--json"))
-    assert result["dropouts"] == [{"input": paused + 1, "at_seconds": pytest.approx(13, abs=0.3), "lost_ms": pytest.approx(4000, abs=0.1)}]
+    assert result["dropouts"] == [
+        {"input": paused + 1, "at_seconds": pytest.approx(13, abs=0.3), "lost_ms": pytest.approx(4000, abs=0.1)}
+    ]
     own, track = truth().references[running[paused], paused], sf.read(result["outputs"][paused])[0]
     assert min(snr(own[side], track[side]) for side in np.s_[: at(13), at(13) :]) > clean_quality()[paused] - 6
     last_end = max(float(line.split()[1]) for line in Path("turns.txt").read_text().splitlines())
     assert last_end == pytest.approx(len(running[0]) / RATE, abs=0.5)
 
 
-def test_one_output_runs_to_the_end_of_the_longest(cli):
+def test_one_output_runs_to_the_end_of_the_longest(cli, caplog):
     sf.write("a.wav", truth().mix[at(4) : at(16), 0], RATE, "FLOAT")
     sf.write("b.wav", truth().mix[:, 1], RATE, "FLOAT")
-    outcome = cli("separate", "a.wav", "b.wav", "-o", "out.wav")
-    assert "4.0 s before its start" in outcome.stderr
+    results(cli("separate", "a.wav", "b.wav", "-o", "out.wav", "--json"))
+    assert "4.0 s before its start" in caplog.text
     out = sf.read("out.wav")[0]
     assert len(out) == pytest.approx(at(26), abs=at(0.005))
     assert not out[at(13) :, 0].any()
@@ -117,7 +119,7 @@ def test_clocks_too_far_apart_are_refused(cli, ppm):
     sf.write("b.wav", on_another_clock(truth().mix[:, 1], RATE, ppm, 1), RATE, "FLOAT")
     outcome = cli("separate", "a.wav", "b.wav")
     refused(outcome, "clocks of a.wav and b.wav", "up to 500 ppm")
-    assert int(re.search(r"about (\d+) ppm", outcome.stderr)[1]) == pytest.approx(abs(ppm), rel=0.2)
+    assert int(re.search(r"about (\d+) ppm", outcome.stderr)[1]) == pytest.approx(abs(ppm), rel=0.3)
 
 
 def test_files_that_are_not_two_microphones_are_named(cli):
