@@ -6,6 +6,8 @@
 #ifndef RTSEP_FIR_H
 #define RTSEP_FIR_H
 
+#include <string.h>
+
 #include "dsp/real_fft.h"
 
 /* One set of filters, ready to run. */
@@ -38,6 +40,15 @@ void fir_bank_set(fir_bank *bank, const fir_matrix *fir, const rtsep_fft *fft, i
                   int count);
 /* Makes a new bank a pure delay of less than its length. */
 void fir_bank_set_delay(fir_bank *bank, fir_matrix *fir, int delay);
+
+/* Keeps the taps of a spectrum from `first` to before `end`, and leaves them in the transform's frame. */
+static inline void cut_partition(const rtsep_fft *fft, float *spectrum, int first, int end)
+{
+    fft_inverse(fft, spectrum, fft->frame);
+    memset(fft->frame, 0, first * sizeof(float));
+    memset(fft->frame + end, 0, (fft->size - end) * sizeof(float));
+    fft_forward(fft, fft->frame, spectrum);
+}
 
 /* Where the partition being filled goes. */
 static inline float *fir_input(const fir_matrix *fir, int signal, int input)

@@ -3,6 +3,8 @@
 #include <math.h>
 #include <string.h>
 
+#include "dsp/fir.h"
+
 /* Memories and rates are for a block of 16 ms. */
 static const float STEADY_WANDER = 3e-7f; /* variance that a weight gains each block, over its power */
 static const float QUICK_WANDER = 7e-3f;
@@ -126,9 +128,7 @@ static void gain_to_explain(const echo_source *source, const float *restrict pow
 /* A partition's taps must end with its block, or the transform wraps them round. They are left in the frame. */
 static void cut_back(const echo_source *source, float *weights)
 {
-    fft_inverse(&source->fft, weights, source->fft.frame);
-    memset(source->fft.frame + source->block, 0, source->block * sizeof(float));
-    fft_forward(&source->fft, source->fft.frame, weights);
+    cut_partition(&source->fft, weights, 0, source->block);
 }
 
 static void update(kalman_filter *filter, const echo_filter *owner, const echo_source *source, float wander,
@@ -136,7 +136,7 @@ static void update(kalman_filter *filter, const echo_filter *owner, const echo_s
 {
     const int stride = source->fft.stride;
     float *restrict gain = source->work, *restrict inverse = gain + 2 * stride;
-    float *lower = gain + 3 * stride, *upper = gain + 4 * stride;
+    float *lower = gain + 3 * stride, *upper = gain + 4 * stride, *wanders = gain + 5 * stride;
     transform_decorrelated(source, filter->error + 1, source->block, gain);
     follow_power(filter->noise, gain, stride, paced(source, NOISE_KEEP));
     follow_power(filter->recent_error, gain, stride, paced(source, 0.9f));
@@ -149,10 +149,11 @@ static void update(kalman_filter *filter, const echo_filter *owner, const echo_s
     for (int f = 0; f < stride; f++) {
         inverse[f] = 1 / (inverse[f] + NOISE_WEIGHT * filter->noise[f] + floor);
         gain[f] *= inverse[f], gain[stride + f] *= inverse[f];
+        wanders[f] = wander * source->pace;
     }
     gain_to_explain(source, filter->recent_error, least, lower);
     gain_to_explain(source, owner->recent_power, MOST, upper);
-    const echo_step step = {gain, inverse, lower, upper, CERTAINTY, wander * source->pace, source->leak};
+    const echo_step step = {gain, inverse, lower, upper, wanders, CERTAINTY, source->leak};
     memset(filter->total, 0, stride * sizeof(float));
     for (int r = 0; r < source->references; r++) {
         const echo_path path = path_of(filter, source, r);

@@ -17,7 +17,7 @@ void echo_source_init(echo_source *source, memory_pool *pool, const rtsep_echo_c
         .profile = pool_floats(pool, config->partitions),
         .heard = pool_floats(pool, stride),
         .ringing = pool_floats(pool, stride),
-        .work = pool_floats(pool, 5 * stride),
+        .work = pool_floats(pool, 6 * stride),
     };
     fft_init(&source->fft, pool, 2 * block);
     for (int r = 0; r < source->references; r++) {

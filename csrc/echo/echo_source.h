@@ -22,7 +22,7 @@ typedef struct {
     float *whitened[MAX_REFERENCES]; /* the same, decorrelated */
     float *profile;
     float *ringing, *heard; /* rows: the decorrelated signal's power as the room would hold it, and its recent mean */
-    float *work;            /* 5 rows */
+    float *work;            /* 6 rows */
 } echo_source;
 
 void echo_source_init(echo_source *source, memory_pool *pool, const rtsep_echo_config *config);

@@ -40,8 +40,20 @@ typedef struct {
     const float *gain;         /* spectrum: the error over its expected power */
     const float *inverse;      /* row: 1 over that power */
     const float *least, *most; /* rows: bounds on the sum of the doubts */
-    float certainty, wander, leak;
+    const float *wander;       /* row: the variance that a weight gains, over its power */
+    float certainty, leak;
 } echo_step;
+
+/* Over all bins, with B a filter's estimate, G the gain, S the error's expected power and w the frequency. */
+typedef struct {
+    float in_phase, quadrature; /* the real part of G conj(B), and w times its imaginary part */
+    float power, turning_power; /* |B|^2 / S, and w^2 times that */
+} sway_sums;
+
+typedef struct {
+    float scale, turn;            /* the weights grow by this share, and turn by so many radians a bin */
+    float mean_rate, return_rate; /* the share of the way that the mean moves to the weights, and they to it */
+} sway_step;
 
 typedef struct kernel_table {
     const char *name;
@@ -81,6 +93,9 @@ typedef struct kernel_table {
     void (*echo_residual)(const echo_path *path, const float *history, float *out);
     /* The Kalman update. Adds the sum of the new doubts to `total`. */
     void (*echo_update)(const echo_path *path, const float *history, const echo_step *step, float *total);
+    /* `unit` is the frequency of the first bin. */
+    sway_sums (*echo_sway_sums)(const float *bleed, const float *gain, const float *inverse, float unit, int stride);
+    void (*echo_sway)(const echo_path *path, const sway_step *step, float *mean);
 
     const spectral_table *spectral;
 } kernel_table;

@@ -4,6 +4,7 @@
 #include "kernels/echo.h"
 #include "kernels/fft.h"
 #include "kernels/filter.h"
+#include "kernels/tracking.h"
 
 const kernel_table TABLE = {
     .name = NAME,
@@ -24,6 +25,8 @@ const kernel_table TABLE = {
     .echo_predict = echo_predict,
     .echo_residual = echo_residual,
     .echo_update = echo_update,
+    .echo_sway_sums = echo_sway_sums,
+    .echo_sway = echo_sway,
     .dot = dot,
     .spectral = &SPECTRAL,
 };

@@ -41,7 +41,7 @@ KERNEL void echo_update(const echo_path *path, const float *history, const echo_
             const vec taken = doubt * cpower(input) * load(s.inverse + f); /* this weight's part of a whole step */
             const cvec kept = cscale(cload(weights + f, stride), 1 - s.leak * taken);
             const cvec weight = cadd(kept, cscale(cmul_conj(cload(s.gain + f, stride), input), doubt));
-            doubt = doubt * (1 - s.certainty * taken) + s.wander * cpower(weight);
+            doubt = doubt * (1 - s.certainty * taken) + load(s.wander + f) * cpower(weight);
             doubt = smaller(larger(doubt, share * load(s.least + f)), share * load(s.most + f));
             cstore(weights + f, stride, weight);
             store(doubts + f, doubt);

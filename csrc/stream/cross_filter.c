@@ -13,9 +13,11 @@ void cross_init(cross_filter *filter, memory_pool *pool, int microphones, int si
         .microphones = microphones,
         .signals = signals,
         .block = block,
+        .taps = taps,
         .partitions = (taps + partition - 1) / partition,
         .blocks = SPAN,
         .near = pool_floats(pool, microphones * microphones * 2 * HOP),
+        .response = pool_floats(pool, taps),
         .runaway = block,
         .tracks = pool_take(pool, (size_t)signals * microphones, sizeof(cross_track)),
         .pending = pool_floats(pool, (size_t)signals * microphones * HOP),
@@ -121,11 +123,10 @@ static void finish_tail(const cross_filter *filter, const cross_track *tracks, i
     memcpy(tracks[k].tail, fft->frame + fft->size - filter->block, filter->block * sizeof(float));
 }
 
-void cross_advance(cross_filter *filter)
+void cross_advance(cross_filter *filter, const bool *trusted)
 {
     const int microphones = filter->microphones, block = filter->block;
     filter->blocks++;
-    filter->runaway = block;
     for (int n = 0; n < filter->signals * microphones; n++)
         take_block(filter, &filter->tracks[n]);
     for (int k = 0; k < microphones; k++) {
@@ -133,6 +134,8 @@ void cross_advance(cross_filter *filter)
             finish_tail(filter, filter->tracks + signal * microphones, k);
         memmove(filter->input[k], filter->input[k] + block, SPAN * block * sizeof(float));
         filter->peak[k] *= PEAK_KEEP;
+        filter->old_trust[k] = filter->runaway < block ? 0 : filter->trust[k];
+        filter->trust[k] = trusted[k];
         for (int j = 0; j < microphones; j++)
             if (j != k) {
                 float *near = filter->near + (k * microphones + j) * 2 * HOP + HOP;
@@ -141,4 +144,5 @@ void cross_advance(cross_filter *filter)
                 memcpy(near, filter->first_taps[k][j], HOP * sizeof(float));
             }
     }
+    filter->runaway = block;
 }

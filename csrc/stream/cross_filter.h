@@ -26,10 +26,10 @@ typedef struct {
 typedef struct {
     const kernel_table *kernels;
     rtsep_fft fft; /* of two partitions */
-    int microphones, signals, block, partitions;
+    int microphones, signals, block, taps, partitions;
     uint64_t blocks;                    /* full ones so far */
     float *weights[MOST][MOST];         /* [k][j]: [partitions] spectra */
-    float *first_taps[MOST][MOST];      /* a block of them, which whoever changes the weights keeps in step */
+    float *first_taps[MOST][MOST];      /* a block of them, as the weights stand */
     float *head[MOST][MOST];            /* those in use in this block, reversed */
     float *near;                        /* [k][j][2 HOP]: zeros, and then the first hop of taps */
     float *input[MOST];                 /* x of the first signal: a partition, and then the block being filled */
@@ -37,6 +37,7 @@ typedef struct {
     float trust[MOST], old_trust[MOST]; /* how much of the estimate is taken away, fading over a block */
     float peak[MOST];                   /* of the microphone, lately */
     int runaway;                        /* the sample from which this block passes through; `block` for none */
+    float *response;                    /* room for one filter's taps */
     cross_track *tracks;                /* [signal][microphone] */
     float *pending;                     /* [signal][microphone][HOP]: the estimate for this hop, so far */
 } cross_filter;
@@ -46,8 +47,17 @@ void cross_init(cross_filter *filter, memory_pool *pool, int microphones, int si
 void cross_run(cross_filter *filter, int signal, int offset, int count, float samples[][HOP]);
 /* Once in each block for each track, after any change to its weights. */
 void cross_prepare(cross_filter *filter, int k);
-/* Ends a full block. */
-void cross_advance(cross_filter *filter);
+/* Ends a full block. `trusted` says for each microphone whether its filters are to be applied. */
+void cross_advance(cross_filter *filter, const bool *trusted);
+
+/* These are in cross_weights.c. `weights` is [partitions] spectra. */
+void cross_read(const cross_filter *filter, const float *weights, float *taps);
+/* Makes a filter so many samples later. What passes either end is lost. */
+void cross_shift(const cross_filter *filter, float *weights, int samples);
+void cross_scale(const cross_filter *filter, int k, float factor);
+void cross_clear(const cross_filter *filter, int k, int j);
+/* After any other change to a filter's weights. Its taps before `first` become zero; that must be at least 1. */
+void cross_settle(const cross_filter *filter, int k, int j, int first);
 
 static inline size_t cross_spectrum(const cross_filter *filter) { return 2 * (size_t)filter->fft.stride; }
 

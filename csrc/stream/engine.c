@@ -117,7 +117,7 @@ static void arrange_stages(rtsep_engine *engine)
 {
     linear_stage *stage = engine->stage;
     if (engine->matrix) {
-        matrix_want(engine->matrix, seats_compact(&stage->seats));
+        matrix_want(engine->matrix, stage->seats.compact);
         stage->tracker.behind_matrix = engine->matrix->running;
         stage->least_wait = engine->matrix->running ? engine->matrix->delay : 0;
     }
@@ -168,7 +168,7 @@ rtsep_engine_status rtsep_engine_report(const rtsep_engine *engine)
 {
     return (rtsep_engine_status){
         .glitches = engine->glitches,
-        .resets = engine->stage ? engine->stage->tracker.resets : 0,
+        .resets = engine->stage ? engine->stage->resets : 0,
         .late_updates = engine->matrix ? engine->matrix->mailbox.late : 0,
         .wanted_wait = engine->stage ? engine->stage->wanted_wait : 0,
     };
@@ -181,8 +181,8 @@ void rtsep_engine_read_cross(const rtsep_engine *engine, float *filters, int *wa
         waits[k] = engine->stage->next_waits[k];
         for (int j = 0; j < microphones; j++)
             if (j != k)
-                tracker_read(&engine->stage->tracker, k, j,
-                             filters + (size_t)(k * microphones + j) * engine->config.taps);
+                cross_read(&engine->stage->filter, engine->stage->filter.weights[k][j],
+                           filters + (size_t)(k * microphones + j) * engine->config.taps);
     }
 }
 

@@ -3,6 +3,7 @@
 #include <math.h>
 
 static const double BLOCK = 0.016; /* seconds, at least */
+static const float LEAD = 0.5f;    /* ms by which a talker's own microphone should be first */
 static const float SLACK = 0.3f;   /* ms by which a seat may shift before the waits follow it */
 
 void stage_init(linear_stage *stage, memory_pool *pool, const rtsep_engine_config *config)
@@ -11,7 +12,7 @@ void stage_init(linear_stage *stage, memory_pool *pool, const rtsep_engine_confi
     onsets_init(&stage->onsets, pool, config->microphones, block);
     seats_init(&stage->seats, config->microphones, config->rate);
     cross_init(&stage->filter, pool, config->microphones, config->signals, block, config->taps);
-    tracker_init(&stage->tracker, pool, &stage->filter, config->taps, config->rate);
+    tracker_init(&stage->tracker, pool, &stage->filter, &stage->seats);
     stage->longest_wait = config->longest_wait;
 }
 
@@ -26,8 +27,8 @@ static void plan_waits(linear_stage *stage)
             for (int j = 0; j < microphones; j++) {
                 const bleed_path *path = &seats->paths[k][j], *back = &seats->paths[j][k];
                 const float lead =
-                    fminf(0.6f * seats->millisecond, back->known ? (path->delay + back->delay) / 2 : INFINITY);
-                if (path->known && !stage->tracker.behind_matrix)
+                    fminf(LEAD * seats->millisecond, back->placed ? (path->delay + back->delay) / 2 : INFINITY);
+                if (path->placed && !stage->tracker.behind_matrix)
                     longest = fmaxf(longest, waits[k] = fmaxf(waits[k], waits[j] - path->delay + lead));
             }
     const float slack = SLACK * seats->millisecond;
@@ -41,32 +42,59 @@ static void plan_waits(linear_stage *stage)
     }
 }
 
+static void update_filters(linear_stage *stage, int k)
+{
+    const verdict found = stage->guards[k].verdict;
+    if (found == DIVERGED) {
+        tracker_forget(&stage->tracker, k);
+        stage->resets++;
+    } else if (found != MUTED) {
+        tracker_learn(&stage->tracker, k);
+    }
+    if (found == HARMFUL)
+        cross_scale(&stage->filter, k, GUARD_SHRINK);
+    tracker_follow(&stage->tracker, k, stage->next_waits, guard_failing(&stage->guards[k]));
+    cross_prepare(&stage->filter, k);
+}
+
 /* All jobs read the audio up to the last block's end, so it does not matter when in this block they are done. */
 static void do_job(linear_stage *stage, int job)
 {
     if (job == 0) {
         onsets_analyse(&stage->onsets);
-        seats_follow(&stage->seats, &stage->onsets);
+        if (!stage->onsets.one_signal)
+            seats_follow(&stage->seats, &stage->onsets);
         plan_waits(stage);
     } else if (job == 1) {
-        tracker_listen(&stage->tracker, &stage->seats);
+        tracker_listen(&stage->tracker);
     } else {
-        tracker_learn(&stage->tracker, &stage->seats, stage->next_waits, job - 2);
-        cross_prepare(&stage->filter, job - 2);
+        update_filters(stage, job - 2);
     }
 }
 
+static void end_block(linear_stage *stage)
+{
+    bool trusted[MOST];
+    onsets_advance(&stage->onsets);
+    for (int k = 0; k < stage->filter.microphones; k++) {
+        if (!stage->onsets.one_signal)
+            guard_judge(&stage->guards[k], &stage->filter, k);
+        else
+            stage->guards[k].verdict = MUTED;
+        trusted[k] = stage->guards[k].verdict == SOUND;
+    }
+    cross_advance(&stage->filter, trusted);
+    memcpy(stage->waits, stage->next_waits, sizeof stage->waits);
+    stage->jobs_done = 0;
+}
+
+/* The jobs are spread over all of a block's hops but the last, which has the block's end to deal with. */
 void stage_advance(linear_stage *stage, uint64_t position)
 {
     const int hops = stage->filter.block / HOP, hop = (int)(position / HOP % hops);
     const int jobs = 2 + stage->filter.microphones;
     while (stage->jobs_done < (jobs * hop + hops - 2) / (hops - 1))
         do_job(stage, stage->jobs_done++);
-    if (hop)
-        return;
-    tracker_guard(&stage->tracker);
-    cross_advance(&stage->filter);
-    onsets_advance(&stage->onsets);
-    memcpy(stage->waits, stage->next_waits, sizeof stage->waits);
-    stage->jobs_done = 0;
+    if (!hop)
+        end_block(stage);
 }

@@ -6,6 +6,9 @@
 #ifndef RTSEP_LINEAR_STAGE_H
 #define RTSEP_LINEAR_STAGE_H
 
+#include <stdatomic.h>
+
+#include "stream/guard.h"
 #include "stream/tracker.h"
 
 typedef struct {
@@ -13,6 +16,8 @@ typedef struct {
     seating seats;
     cross_filter filter;
     cross_tracker tracker;
+    track_guard guards[MOST];
+    _Atomic uint64_t resets;
     int longest_wait, least_wait;
     int waits[MOST], next_waits[MOST]; /* samples: in this block, and from the next */
     _Atomic int wanted_wait;           /* the longest, if there were no limit */

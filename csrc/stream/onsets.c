@@ -12,8 +12,9 @@ static const float AUDIBLE = 12;       /* over the lowest level */
 static const float PEAK_FALL = 0.7f;   /* slower than any room's decay */
 static const float RISE = 6, FALL = 2; /* over three blocks */
 static const float DECAYED = 8;        /* under the peak */
-static const float FEWEST_BINS = 12;   /* from which a delay is read */
-static const float CLEAR = 3.5f;       /* a correlation's peak, over what random phases would add up to */
+static const double SAME = 0.999;      /* squared correlation from which two channels are one signal */
+static const float KNEE = 128;   /* the bin, about 1.5 kHz, above which phases count less: codecs make them alike */
+static const float CLEAR = 3.2f; /* a correlation's peak, over what random phases would add up to */
 
 void onsets_init(onset_analyser *onsets, memory_pool *pool, int microphones, int block)
 {
@@ -33,8 +34,26 @@ void onsets_init(onset_analyser *onsets, memory_pool *pool, int microphones, int
         onsets->microphone[k].past = pool_floats(pool, size + block);
 }
 
+/* Compares slopes, in which a shared rumble has no say. */
+static bool same_signal(const onset_analyser *onsets, int k)
+{
+    const int block = onsets->block;
+    float *slopes = onsets->fft.frame;
+    for (int i = 0; i < 2; i++) {
+        const float *x = onsets_input(onsets, k - i);
+        for (int t = 0; t < block; t++)
+            slopes[i * block + t] = x[t] - x[t - 1];
+    }
+    const double product = onsets->kernels->dot(slopes, slopes + block, block);
+    return product * product > SAME * onsets->kernels->dot(slopes, slopes, block) *
+                                   onsets->kernels->dot(slopes + block, slopes + block, block);
+}
+
 void onsets_advance(onset_analyser *onsets)
 {
+    onsets->one_signal = true;
+    for (int k = 1; k < onsets->microphones && onsets->one_signal; k++)
+        onsets->one_signal = same_signal(onsets, k);
     onsets->frames++;
     for (int k = 0; k < onsets->microphones; k++)
         memmove(onsets->microphone[k].past, onsets->microphone[k].past + onsets->block,
@@ -119,6 +138,8 @@ pair_view onsets_view(const onset_analyser *onsets, int first, int second)
     onsets->kernels->spectral->phase_transform((rtsep_shape){.frames = 1, .stride = ONSET_BINS},
                                                onsets->microphone[second].spectra[judged],
                                                onsets->microphone[first].spectra[judged], 1e-30f, phases);
+    for (int f = 0; f < ONSET_BINS; f++)
+        chosen[f] /= 1 + (float)(f * f) / (KNEE * KNEE);
     for (int part = 0; part < 2; part++)
         onsets->kernels->window(onsets->cross + part * fft->stride, phases + part * ONSET_BINS, chosen, ONSET_BINS,
                                 false);
@@ -128,7 +149,7 @@ pair_view onsets_view(const onset_analyser *onsets, int first, int second)
     for (int lag = 0; lag < LAGS; lag++)
         if (fabsf(fft->frame[lag]) > height) /* of either sign, for either polarity */
             height = fabsf(fft->frame[best = lag]);
-    view.clear = height * (LAGS / 2) > CLEAR * sqrtf(view.onset.bins);
+    view.clear = height * (LAGS / 2) > CLEAR * sqrtf(onsets->kernels->dot(chosen, chosen, ONSET_BINS));
     view.delay = (float)(best < LAGS / 2 ? best : best - LAGS) * (float)onsets->fft.size / LAGS;
     return view;
 }

@@ -9,6 +9,7 @@
 #include "dsp/real_fft.h"
 
 enum { ONSET_BINS = 256 /* up to about 4 kHz */, ONSET_PAST = 5 /* frames of levels that are kept */ };
+enum { FEWEST_BINS = 12 }; /* that make an onset */
 
 /* Levels, in dB at the first microphone over the second, summed over some bins. */
 typedef struct {
@@ -35,6 +36,7 @@ typedef struct {
     rtsep_fft fft, lag_fft;
     int microphones, block;
     uint64_t frames;
+    bool one_signal; /* all microphones held the same sound in the last block, as with music that is edited in */
     float *window, *spectrum, *cross;
     float peak[ONSET_BINS], rising[ONSET_BINS], falling[ONSET_BINS]; /* of all microphones together */
     onset_microphone *microphone;

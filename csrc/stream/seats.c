@@ -7,16 +7,18 @@ static const float SAME_PLACE = 0.3f; /* ms between the delays of one place's on
 static const float APART = 0.25f;     /* ms between two talkers' delays, at least */
 static const float COMPACT = 0.7f;    /* ms: sound crosses 24 cm, or goes round a head */
 /* These memories count onsets, of which speech has some 20 a second. */
-static const float WEIGHT_KEEP = 0.999f, SHARE_KEEP = 0.85f, DELAY_KEEP = 0.9f;
-static const float FLOOR = 0.5f;                        /* the share at which a place holds the floor */
-static const float FORGOTTEN = 1;                       /* weight */
+static const float WEIGHT_KEEP = 0.999f, SHARE_KEEP = 0.85f, DELAY_KEEP = 0.9f, VOTE_KEEP = 0.97f;
+static const float FLOOR = 0.5f;  /* the share at which a place holds the floor */
+static const float STRAY = 0.12f; /* of the onsets: so many may come from places where nobody is */
 static const float LEVEL_BINS = 2000, GAIN_BINS = 8000; /* memories: about 2 and 4 s of speech */
 static const float EQUAL_GAINS = 20;                    /* bins that this first guess is worth */
 /* In dB of nearness. */
-static const float HINT = 0.4f; /* for being the louder, or the earlier, as the microphones stand */
-static const float ORDER = 2;   /* for being earlier than a place that it takes turns with, which no lag can fake */
-static const float NEAR = 1;    /* from which a sound is surely on one side */
-static const float RIVAL = 3;   /* by which a place may be less near than a talker's seat, and still replace it */
+static const float HINT = 0.4f;   /* for being the louder, or the earlier, as the microphones stand */
+static const float ORDER = 3;     /* for being earlier than a place that it takes turns with, which no lag can fake */
+static const float NEAR = 1;      /* from which a sound is surely on one side */
+static const float RIVAL = 0.35f; /* of a seat's nearness, which a place needs to replace it */
+static const float PLAIN = 4;     /* from which a talker is learned from before their seat is found */
+static const float BLEND = 0.5f;  /* the say of an onset that has no one delay, as between far microphones */
 static const float PRESENCE_KEEP = 0.95f; /* over a block */
 
 void seats_init(seating *seats, int microphones, int rate)
@@ -34,8 +36,6 @@ static void add_levels(float *mean, float *bins, level_sum sum, float delay, flo
         *mean += (sum.level - sum.slope * delay - sum.bins * *mean) / (*bins + sum.bins + unseen);
     *bins = fminf(*bins + sum.bins, memory);
 }
-
-static bool established(const place *where) { return where->found && where->weight > FORGOTTEN; }
 
 /* The place with this delay. A new one takes the room of the least heard. */
 static int place_at(microphone_pair *pair, float delay, float tolerance)
@@ -57,9 +57,9 @@ static float nearness_of(const microphone_pair *pair, const place *where, float 
 {
     float order = 0;
     for (const place *other = pair->places; other < pair->places + PLACES; other++)
-        if (established(other) && where->found && other->heard > where->found && where->heard > other->found &&
+        if (other->found && where->found && other->heard > where->found && where->heard > other->found &&
             fabsf(where->delay - other->delay) > APART * millisecond)
-            order += where->delay > other->delay ? 1 : -1;
+            order += copysignf(fminf(1, other->weight / (STRAY * 2 * where->weight)), where->delay - other->delay);
     return where->level - pair->gain + ORDER * within_one(order) +
            HINT * (within_one(where->level) + within_one(where->delay / millisecond));
 }
@@ -84,46 +84,54 @@ static float side(int talker, int other) { return talker < other ? 1 : -1; }
 
 static microphone_pair *pair_of(seating *seats, int a, int b) { return &seats->pairs[a < b ? a : b][a < b ? b : a]; }
 
-/* The present sound is this talker's. A voice with no microphone of its own must not take their seat. */
-static void take_seat(seating *seats, int talker, uint64_t frame)
+/* The present sound is this talker's. Their seat is where most of their recent onsets came from, so an echo off a wall,
+ * or a codec that makes both channels alike for a moment, does not move it. Nor does a voice that is far less near. */
+static void take_seat(seating *seats, int talker, int k, uint64_t frame)
 {
-    for (int k = 0; k < seats->microphones; k++) {
-        const microphone_pair *pair = pair_of(seats, talker, k);
-        const place *where = &pair->places[pair->present];
-        bleed_path *path = &seats->paths[k][talker];
-        const float sign = side(talker, k), nearness = sign * pair->nearness;
-        const bool same = fabsf(sign * where->delay - path->delay) < SAME_PLACE * seats->millisecond;
-        if (k != talker && where->heard == frame && (!path->known || same || nearness > path->nearness - RIVAL))
-            *path = (bleed_path){true, sign * where->delay, -sign * where->level, nearness};
+    microphone_pair *pair = pair_of(seats, talker, k);
+    place *where = &pair->places[pair->present];
+    bleed_path *path = &seats->paths[k][talker], *back = &seats->paths[talker][k];
+    const float sign = side(talker, k), nearness = sign * pair->nearness, delay = sign * where->delay;
+    const int ballot = talker < k;
+    float votes = 0;
+    where->votes[ballot] += 1;
+    for (int n = 0; n < PLACES; n++)
+        votes += pair->places[n].votes[ballot] *= VOTE_KEEP;
+    if (where->heard != frame || where->votes[ballot] < votes / 2) {
+        if (!path->placed && nearness > PLAIN)
+            *path = (bleed_path){.known = true, .level = -sign * where->level};
+        return;
     }
+    if (!path->placed || fabsf(delay - path->delay) < SAME_PLACE * seats->millisecond ||
+        nearness > RIVAL * path->nearness)
+        *path = (bleed_path){true, true, delay, -sign * where->level, nearness};
+    path->nearness *= WEIGHT_KEEP;
+    if (back->placed &&
+        fabsf(delay + back->delay) < APART * seats->millisecond) /* it had been taken for the other talker's */
+        back->known = back->placed = false;
 }
 
-/* A seat that turns out to be the other talker's is given up. */
-static void leave_seats(seating *seats, int talker, uint64_t frame)
+static void judge_spacing(seating *seats)
 {
-    for (int k = 0; k < seats->microphones; k++) {
-        const microphone_pair *pair = pair_of(seats, talker, k);
-        const place *where = &pair->places[pair->present];
-        bleed_path *back = &seats->paths[talker][k];
-        if (k != talker && where->heard == frame &&
-            fabsf(side(k, talker) * where->delay - back->delay) < APART * seats->millisecond &&
-            back->nearness < side(talker, k) * pair->nearness)
-            back->known = false;
-    }
+    float weights[2] = {0};
+    for (const place *where = seats->pairs[0][1].places; where < seats->pairs[0][1].places + PLACES; where++)
+        if (where->found)
+            weights[fabsf(where->delay) > COMPACT * seats->millisecond] += where->weight;
+    seats->compact = weights[1] < (seats->compact ? 2 * STRAY : STRAY) * weights[0];
 }
 
 void seats_follow(seating *seats, const onset_analyser *onsets)
 {
     const int microphones = seats->microphones;
-    bool begun = false;
     for (int a = 0; a < microphones; a++)
         for (int b = a + 1; b < microphones; b++) {
             microphone_pair *pair = &seats->pairs[a][b];
             const pair_view view = onsets_view(onsets, a, b);
             add_levels(&pair->gain, &pair->bins, view.decay, pair->places[pair->present].delay, EQUAL_GAINS, GAIN_BINS);
-            if (view.clear)
+            if ((pair->begun = view.clear))
                 hear(pair, &view, onsets->frames, seats->millisecond);
-            begun |= view.clear;
+            else if (view.onset.bins >= FEWEST_BINS)
+                pair->nearness += BLEND * (view.onset.level / view.onset.bins - pair->gain - pair->nearness);
         }
     for (int talker = 0; talker < microphones; talker++) {
         float least = INFINITY;
@@ -132,21 +140,10 @@ void seats_follow(seating *seats, const onset_analyser *onsets)
                 least = fminf(least, side(talker, k) * pair_of(seats, talker, k)->nearness);
         const float now = least < INFINITY ? fmaxf(within_one(least / NEAR), 0) : 0;
         seats->presence[talker] = fmaxf(PRESENCE_KEEP * seats->presence[talker], now);
-        if (begun && now > 0.5f) {
-            take_seat(seats, talker, onsets->frames);
-            leave_seats(seats, talker, onsets->frames);
-        }
+        for (int k = 0; k < microphones && now > 0.5f; k++)
+            if (k != talker && pair_of(seats, talker, k)->begun)
+                take_seat(seats, talker, k, onsets->frames);
     }
-}
-
-bool seats_compact(const seating *seats)
-{
-    bool heard = false;
-    for (const place *where = seats->pairs[0][1].places; where < seats->pairs[0][1].places + PLACES; where++)
-        if (established(where)) {
-            if (fabsf(where->delay) > COMPACT * seats->millisecond)
-                return false;
-            heard = true;
-        }
-    return heard && seats->microphones == 2;
+    if (microphones == 2)
+        judge_spacing(seats);
 }

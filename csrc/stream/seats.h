@@ -15,12 +15,14 @@ typedef struct {
     float delay;           /* samples by which the second microphone is later */
     float weight;          /* how often it has been heard */
     float share;           /* of the last few onsets */
+    float votes[2];        /* how often it was lately taken for the second microphone's talker, and the first's */
     float level, bins;     /* its onsets' mean dB at the first microphone over the second, and over how many bins */
     uint64_t found, heard; /* the frames in which it first and last held the floor; 0 for never */
 } place;
 
 typedef struct {
     place places[PLACES];
+    bool begun;       /* in the last frame there was an onset, from the present place */
     int present;      /* the place last heard */
     float gain, bins; /* the decays' mean dB at the first microphone over the second, and over how many bins */
     float nearness;   /* of the present sound to the first microphone, in dB */
@@ -28,7 +30,8 @@ typedef struct {
 
 /* How a talker arrives at another's microphone, beside their own. */
 typedef struct {
-    bool known;
+    bool known;  /* they have been heard, and the level holds */
+    bool placed; /* the rest holds too */
     float delay; /* samples; below 0 if their own microphone is late */
     float level; /* dB */
     float nearness;
@@ -36,7 +39,8 @@ typedef struct {
 
 typedef struct {
     int microphones;
-    float millisecond;                                                     /* in samples */
+    bool compact;      /* they are two side by side, which all sound reaches at nearly the same time */
+    float millisecond; /* in samples */
     microphone_pair pairs[RTSEP_MOST_MICROPHONES][RTSEP_MOST_MICROPHONES]; /* [first][second], first < second */
     bleed_path paths[RTSEP_MOST_MICROPHONES][RTSEP_MOST_MICROPHONES];      /* [microphone][talker] */
     float presence[RTSEP_MOST_MICROPHONES];                                /* 0 to 1: of each talker, lately */
@@ -46,7 +50,5 @@ typedef struct {
 void seats_init(seating *seats, int microphones, int rate);
 /* Takes the frame that has been analysed. */
 void seats_follow(seating *seats, const onset_analyser *onsets);
-/* Whether these are two microphones side by side, which all sound reaches at nearly the same time. */
-bool seats_compact(const seating *seats);
 
 #endif

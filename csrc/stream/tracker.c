@@ -4,151 +4,67 @@
 
 #include "dsp/window.h"
 
+/* Rates are for a block, and doubts are over the path's level. */
+static const float FIRST_DOUBT = 1, LEAST_DOUBT = 0.015f, MOST_DOUBT = 1;
+static const float EARLY_SHARE = 0.12f, DECAY = 0.3f; /* a partition's power over the last: the second's, the others' */
+static const float WANDER = 0.001f;                   /* at 1 kHz. A shorter wave minds a movement more */
+static const float WANDER_FLOOR = 0.1f, WANDER_TOP = 4; /* in kHz: what is added to the frequency, and its limit */
+static const float STEP = 2;                            /* above 1, because the window hides part of the error */
+static const float CERTAINTY = 0.25f;                   /* of the doubt that a whole step removes; frames overlap */
+static const float NOISE_KEEP = 0.35f, NOISE_WEIGHT = 10;
+static const float LEAKAGE = 0.004f; /* of the mean power, added to each bin's: strong bins leak into weak ones */
+static const float ABSENT = 0.1f;    /* the weight of a track whose talker seems silent: they may be drowned out */
+static const float GAIN_WANDER = 2e-4f, DELAY_WANDER = 4e-4f; /* variances; a delay is in radians at 1 kHz */
+static const float WINDOWED = 0.3f;                           /* the share of a change that the error's window shows */
+static const float RETURN = 0.004f;                           /* toward the mean */
+static const float MEAN_MEMORY = 800;                         /* blocks of speech */
+static const float SEPARATED = 0.05f;                         /* the power of the bleed that a pair's filters leave */
+static const float JUMP = 0.8f;                               /* ms: more than a lean moves a seat */
+static const float MARGIN = 0.3f;                             /* ms that an arrival spreads either way */
 static const float SILENCE = 1e-30f;
+static const float TAPER_RISE = 0.4f, TAPER_FALL = 0.33f, WINDOW_FALL = 0.3f; /* of a partition */
+enum { BINS_IN_KHZ = 64 };                                                    /* about: a frame is two partitions */
 
-void tracker_init(cross_tracker *tracker, memory_pool *pool, cross_filter *filter, int taps, int rate)
+void tracker_init(cross_tracker *tracker, memory_pool *pool, cross_filter *filter, const seating *seats)
 {
-    const size_t stride = filter->fft.stride, partitions = filter->partitions;
-    const int partition = SPAN * filter->block;
+    const int stride = filter->fft.stride, partition = filter->fft.half;
+    const size_t partitions = filter->partitions;
     *tracker = (cross_tracker){
         .filter = filter,
-        .taps = taps,
-        .millisecond = (float)rate / 1000,
-        .taper = tapered_window(pool, 2 * partition, partition * 0.25f, partition * 0.25f),
-        .window = tapered_window(pool, partition, partition * (1 - 0.35f), partition * 0.35f),
+        .seats = seats,
+        .taper = tapered_window(pool, 2 * partition, TAPER_RISE * partition, TAPER_FALL * partition),
+        .window = tapered_window(pool, partition, (1 - WINDOW_FALL) * partition, WINDOW_FALL * partition),
         .profile = pool_floats(pool, partitions),
-        .work = pool_floats(pool, 32 * stride),
-        .shape = pool_floats(pool, partition),
-        .response = pool_floats(pool, partitions * partition),
+        .wander = pool_floats(pool, stride),
+        .work = pool_floats(pool, 8 * stride),
     };
     for (int k = 0; k < filter->microphones; k++) {
-        tracker->rows[k] = (tracked_row){
-            .spectrum = pool_floats(pool, 2 * stride),
-            .power = pool_floats(pool, stride),
-            .regressors = pool_floats(pool, SPAN * partitions * 2 * stride),
-            .noise = pool_floats(pool, stride),
-        };
+        tracker->regressors[k] = pool_floats(pool, SPAN * partitions * 2 * stride);
+        tracker->noise[k] = pool_floats(pool, stride);
         for (int j = 0; j < filter->microphones; j++)
-            if (j != k) {
-                tracker->paths[k][j].doubt = pool_floats(pool, partitions * stride);
-            }
+            if (j != k)
+                tracker->paths[k][j] = (tracked_path){
+                    .doubt = pool_floats(pool, partitions * stride),
+                    .mean = pool_floats(pool, partitions * 2 * stride),
+                };
     }
     for (size_t p = 0; p < partitions && !pool->failed; p++)
-        tracker->profile[p] = powf(0.3f, (float)p) * (p ? 0.4f : 1);
+        tracker->profile[p] = p ? EARLY_SHARE * powf(DECAY, (float)p - 1) : 1;
+    for (int f = 0; f < stride && !pool->failed; f++)
+        tracker->wander[f] = WANDER * (WANDER_FLOOR + fminf((float)f / BINS_IN_KHZ, WANDER_TOP));
 }
 
-static void clear_row(cross_tracker *tracker, int k)
-{
-    const cross_filter *filter = tracker->filter;
-    for (int j = 0; j < filter->microphones; j++)
-        if (j != k) {
-            memset(filter->weights[k][j], 0, filter->partitions * cross_spectrum(filter) * sizeof(float));
-            memset(filter->first_taps[k][j], 0, filter->block * sizeof(float));
-            tracker->paths[k][j].known = false;
-        }
-    tracker->rows[k].strikes = tracker->rows[k].left = 0;
-}
-
-void tracker_restart(cross_tracker *tracker)
-{
-    for (int k = 0; k < tracker->filter->microphones; k++)
-        clear_row(tracker, k);
-}
-
-static float from_decibels(float level) { return powf(10, level / 10); }
-
-void tracker_listen(cross_tracker *tracker, const seating *seats)
+/* A track holds some of the other voices too. Were those cancelled with it, they would go from their own tracks. */
+void tracker_listen(cross_tracker *tracker)
 {
     const cross_filter *filter = tracker->filter;
     const rtsep_fft *fft = &filter->fft;
-    const int stride = fft->stride;
-    const float keep = 0.3f;
     for (int j = 0; j < filter->microphones; j++) {
-        const tracked_row *row = &tracker->rows[j];
-        filter->kernels->window(fft->frame, filter->tracks[j].past, tracker->taper, fft->size, false);
-        fft_forward(fft, fft->frame, row->spectrum);
-        for (int f = 0; f < stride; f++)
-            row->power[f] = keep * row->power[f] + (1 - keep) * (row->spectrum[f] * row->spectrum[f] +
-                                                                 row->spectrum[stride + f] * row->spectrum[stride + f]);
+        const float weight = ABSENT + (1 - ABSENT) * tracker->seats->presence[j];
+        for (int t = 0; t < fft->size; t++)
+            fft->frame[t] = weight * tracker->taper[t] * filter->tracks[j].past[t];
+        fft_forward(fft, fft->frame, cross_newest(filter, tracker->regressors[j], filter->blocks));
     }
-    for (int j = 0; j < filter->microphones; j++) {
-        const tracked_row *row = &tracker->rows[j];
-        float *restrict all = tracker->work, *restrict to = cross_newest(filter, row->regressors, filter->blocks);
-        memcpy(all, row->power, stride * sizeof(float));
-        for (int i = 0; i < filter->microphones; i++) {
-            const float bleed = 3.0f * tracker->paths[j][i].level;
-            for (int f = 0; f < stride && tracker->paths[j][i].known; f++)
-                all[f] += bleed * tracker->rows[i].power[f];
-        }
-        const float presence = 0.1f + (1 - 0.1f) * powf(seats->presence[j], 1.0f);
-        for (int f = 0; f < stride; f++) {
-            const float own = presence * row->power[f] / (all[f] + SILENCE);
-            to[f] = own * row->spectrum[f], to[stride + f] = own * row->spectrum[stride + f];
-        }
-    }
-}
-
-/* Leaves a partition's taps in the frame. */
-static void cut_back(const cross_tracker *tracker, int k, int j, int p)
-{
-    const cross_filter *filter = tracker->filter;
-    const rtsep_fft *fft = &filter->fft;
-    float *weights = filter->weights[k][j] + p * cross_spectrum(filter);
-    const int left = tracker->taps - p * fft->half, end = left < fft->half ? left : fft->half;
-    fft_inverse(fft, weights, fft->frame);
-    memset(fft->frame + end, 0, (fft->size - end) * sizeof(float));
-    if (!p) {
-        memset(fft->frame, 0, tracker->paths[k][j].first * sizeof(float));
-        memcpy(filter->first_taps[k][j], fft->frame, filter->block * sizeof(float));
-    }
-    fft_forward(fft, fft->frame, weights);
-}
-
-static void shift(const cross_tracker *tracker, int k, int j, int samples)
-{
-    const cross_filter *filter = tracker->filter;
-    const rtsep_fft *fft = &filter->fft;
-    for (int p = 0; p < filter->partitions; p++) {
-        fft_inverse(fft, filter->weights[k][j] + p * cross_spectrum(filter), fft->frame);
-        memcpy(tracker->response + p * fft->half, fft->frame, fft->half * sizeof(float));
-    }
-    for (int p = 0; p < filter->partitions; p++) {
-        for (int t = 0, from = p * fft->half - samples; t < fft->size; t++, from++)
-            fft->frame[t] = t < fft->half && from >= 0 && from < tracker->taps ? tracker->response[from] : 0;
-        fft_forward(fft, fft->frame, filter->weights[k][j] + p * cross_spectrum(filter));
-    }
-}
-
-static void follow_seat(cross_tracker *tracker, const seating *seats, const int *waits, int k, int j)
-{
-    const cross_filter *filter = tracker->filter;
-    const bleed_path *seat = &seats->paths[k][j], *back = &seats->paths[j][k];
-    tracked_path *path = &tracker->paths[k][j];
-    const int waited = waits[k] - waits[j], stride = filter->fft.stride;
-    if (!seat->known) {
-        if (path->known) {
-            memset(filter->weights[k][j], 0, filter->partitions * cross_spectrum(filter) * sizeof(float));
-            memset(filter->first_taps[k][j], 0, filter->block * sizeof(float));
-        }
-        path->known = false;
-        return;
-    }
-    path->level = from_decibels(seat->level) * (tracker->behind_matrix ? 0.05f : 1);
-    if (!path->known) {
-        for (int n = 0; n < filter->partitions * stride; n++)
-            path->doubt[n] = 0.6f * path->level * tracker->profile[n / stride];
-    } else {
-        const float moved = seat->delay - path->delay;
-        const bool jumped = fabsf(moved) > 0.8f * tracker->millisecond && !tracker->behind_matrix &&
-                            tracker->rows[k].left > 0.6f * tracker->rows[k].heard;
-        const int samples = waited - path->waited + (jumped ? (int)lroundf(moved) : 0);
-        if (samples)
-            shift(tracker, k, j, samples);
-    }
-    path->known = true, path->delay = seat->delay, path->waited = waited;
-    const float own = back->known ? (float)waited - back->delay + 0.3f * tracker->millisecond : 0;
-    const float direct = (float)waited + seat->delay - 0.3f * tracker->millisecond;
-    path->first = tracker->behind_matrix ? 1 : (int)fmaxf(1, fminf(fminf(own, direct), (float)filter->fft.half));
 }
 
 static echo_path path_of(const cross_tracker *tracker, int k, int j)
@@ -156,6 +72,11 @@ static echo_path path_of(const cross_tracker *tracker, int k, int j)
     echo_path path = cross_path(tracker->filter, k, j, tracker->filter->blocks);
     path.doubt = tracker->paths[k][j].doubt, path.profile = tracker->profile;
     return path;
+}
+
+static const float *regressors_of(const cross_tracker *tracker, int j)
+{
+    return cross_history(tracker->filter, tracker->regressors[j], tracker->filter->blocks);
 }
 
 /* The spectrum of what the weights, as they now stand, leave of the microphone's last partition. */
@@ -167,121 +88,141 @@ static void find_error(const cross_tracker *tracker, int k, float *error)
     for (int j = 0; j < filter->microphones; j++)
         if (tracker->paths[k][j].known) {
             const echo_path path = path_of(tracker, k, j);
-            filter->kernels->echo_predict(&path, cross_history(filter, filter->tracks[j].spectra, filter->blocks), 0,
-                                          error);
+            const float *history = cross_history(filter, filter->tracks[j].spectra, filter->blocks);
+            filter->kernels->echo_predict(&path, history, 0, error);
         }
     fft_inverse(fft, error, fft->frame);
-    float *restrict frame = fft->frame;
+    float *estimate = fft->frame + fft->half;
+    memset(fft->frame, 0, fft->half * sizeof(float));
     for (int t = 0; t < fft->half; t++)
-        frame[t] = 0, frame[fft->half + t] = tracker->window[t] * (filter->input[k][t] - frame[fft->half + t]);
-    fft_forward(fft, frame, error);
+        estimate[t] = tracker->window[t] * (filter->input[k][t] - estimate[t]);
+    fft_forward(fft, fft->frame, error);
 }
 
-static void update(cross_tracker *tracker, int k)
+/* Turns the error into the Kalman gain. `inverse` is 1 over the error's expected power: the track's own talker, and
+ * the bleed that the weights miss. */
+static void weigh_error(const cross_tracker *tracker, int k, float *restrict error, float *restrict inverse)
 {
     const cross_filter *filter = tracker->filter;
     const int stride = filter->fft.stride;
-    float *restrict gain = tracker->work, *restrict inverse = gain + 2 * stride,
-                    *restrict noise = tracker->rows[k].noise;
-    float *least = gain + 3 * stride, *most = gain + 4 * stride, *total = gain + 5 * stride;
-    find_error(tracker, k, gain);
-    memset(inverse, 0, stride * sizeof(float));
-    for (int j = 0; j < filter->microphones; j++)
-        if (tracker->paths[k][j].known) {
-            const echo_path path = path_of(tracker, k, j);
-            filter->kernels->echo_residual(&path, cross_history(filter, tracker->rows[j].regressors, filter->blocks),
-                                           inverse);
-        }
-    const float keep = 0.35f, weight = 4.0f, stepsize = 1.3f, sp = 0.25f;
+    float *restrict noise = tracker->noise[k], sum = 0;
     for (int f = 0; f < stride; f++)
-        total[f] = gain[f] * gain[f] + gain[stride + f] * gain[stride + f];
+        inverse[f] = error[f] * error[f] + error[stride + f] * error[stride + f];
+    noise[0] = NOISE_KEEP * noise[0] + (1 - NOISE_KEEP) * inverse[0];
     for (int f = 1; f < stride - 1; f++)
-        noise[f] = keep * noise[f] + (1 - keep) * ((1 - 2 * sp) * total[f] + sp * (total[f - 1] + total[f + 1]));
-    noise[0] = total[0] + noise[1];
+        noise[f] = NOISE_KEEP * noise[f] + (1 - NOISE_KEEP) / 3 * (inverse[f - 1] + inverse[f] + inverse[f + 1]);
     for (int f = 0; f < stride; f++)
-        inverse[f] = 1 / (inverse[f] + weight * noise[f] + SILENCE);
-    for (int f = 0; f < stride; f++) {
-        gain[f] *= stepsize * inverse[f], gain[stride + f] *= stepsize * inverse[f];
-    }
+        inverse[f] = NOISE_WEIGHT * noise[f];
     for (int j = 0; j < filter->microphones; j++)
         if (tracker->paths[k][j].known) {
             const echo_path path = path_of(tracker, k, j);
-            const float level = tracker->paths[k][j].level, certainty = 0.25f, wander = 0.001f;
-            const float *history = cross_history(filter, tracker->rows[j].regressors, filter->blocks);
-            const float base = 0.05f * level, top = 1.0f * level, f0 = 64.0f, lowf = 0.1f, ex = 1.0f;
-            if (!tracker->shape[1])
-                for (int f = 0; f < filter->fft.half; f++)
-                    tracker->shape[f] = lowf + powf(fminf(f / f0, 2.0f), ex);
-            memcpy(least, tracker->shape, filter->fft.half * sizeof(float));
-            for (int p = 0; p < path.count; p++) {
-                const float *restrict z = history + (path.newest + p) % path.count * 2 * stride,
-                                      share = path.profile[p];
-                float *restrict w = path.weights + 2 * p * stride, *restrict d = path.doubt + p * stride;
-#pragma omp simd
-                for (int f = 0; f < stride; f++) {
-                    const float re = z[f], im = z[stride + f], doubt = d[f];
-                    const float taken = doubt * (re * re + im * im) * inverse[f];
-                    w[f] += doubt * (gain[f] * re + gain[stride + f] * im);
-                    w[stride + f] += doubt * (gain[stride + f] * re - gain[f] * im);
-                    const float next = doubt * (1 - certainty * taken) +
-                                       wander * least[f] * (w[f] * w[f] + w[stride + f] * w[stride + f] + base * share);
-                    d[f] = next < top * share ? next : top * share;
-                }
-            }
-            (void)most;
+            filter->kernels->echo_residual(&path, regressors_of(tracker, j), inverse);
         }
+#pragma omp simd reduction(+ : sum)
+    for (int f = 0; f < stride; f++)
+        sum += inverse[f];
+    const float floor = LEAKAGE * sum / (16 * BINS_IN_KHZ) + SILENCE;
+    for (int f = 0; f < stride; f++) {
+        inverse[f] = 1 / (inverse[f] + floor);
+        error[f] *= STEP * inverse[f], error[stride + f] *= STEP * inverse[f];
+    }
 }
 
-void tracker_learn(cross_tracker *tracker, const seating *seats, const int *waits, int k)
+/* Scales and shifts a whole filter by what best explains the error, and lets it fall back toward its mean. */
+static void sway(cross_tracker *tracker, int k, int j, const float *restrict gain, const float *restrict inverse)
 {
     const cross_filter *filter = tracker->filter;
-    tracked_row *row = &tracker->rows[k];
-    if (row->strikes > 4) {
-        clear_row(tracker, k);
-        tracker->resets++;
-    }
-    if (!row->muted)
-        update(tracker, k);
+    const int stride = filter->fft.stride;
+    const echo_path path = path_of(tracker, k, j);
+    tracked_path *tracked = &tracker->paths[k][j];
+    float *restrict bleed = tracker->work + 6 * stride;
+    memset(bleed, 0, cross_spectrum(filter) * sizeof(float));
+    filter->kernels->echo_predict(&path, regressors_of(tracker, j), 0, bleed);
+    const sway_sums sums = filter->kernels->echo_sway_sums(bleed, gain, inverse, 1.0f / BINS_IN_KHZ, stride);
+
+    const float presence = tracker->seats->presence[j];
+    tracked->heard = fminf(tracked->heard + presence / 2, MEAN_MEMORY); /* halved: the first weights are the worst */
+    const sway_step step = {
+        .scale = sums.in_phase / STEP / (1 / GAIN_WANDER + WINDOWED * sums.power),
+        .turn = sums.quadrature / STEP / (1 / DELAY_WANDER + WINDOWED * sums.turning_power) / BINS_IN_KHZ,
+        .mean_rate = presence / (1 + tracked->heard),
+        .return_rate = RETURN,
+    };
+    filter->kernels->echo_sway(&path, &step, tracked->mean);
+}
+
+void tracker_learn(cross_tracker *tracker, int k)
+{
+    const cross_filter *filter = tracker->filter;
+    const int stride = filter->fft.stride;
+    float *gain = tracker->work, *inverse = gain + 2 * stride, *least = inverse + stride, *most = least + stride;
+    float *total = most + stride;
+    find_error(tracker, k, gain);
+    weigh_error(tracker, k, gain, inverse);
     for (int j = 0; j < filter->microphones; j++) {
-        if (j != k)
-            follow_seat(tracker, seats, waits, k, j);
         if (!tracker->paths[k][j].known)
             continue;
-        for (size_t n = 0; row->failing && !row->muted && n < filter->partitions * cross_spectrum(filter); n++)
-            filter->weights[k][j][n] *= 0.7f;
-        cut_back(tracker, k, j, 0);
-        if (0.0f)
-            for (int p = 1; p < filter->partitions; p++)
-                cut_back(tracker, k, j, p);
-        else if (filter->partitions > 1)
-            cut_back(tracker, k, j, 1 + (int)(filter->blocks % (filter->partitions - 1)));
+        const float level = tracker->paths[k][j].level;
+        for (int f = 0; f < stride; f++)
+            least[f] = LEAST_DOUBT * level, most[f] = MOST_DOUBT * level, total[f] = 0;
+        const echo_path path = path_of(tracker, k, j);
+        const echo_step step = {gain, inverse, least, most, tracker->wander, CERTAINTY, 0};
+        sway(tracker, k, j, gain, inverse);
+        filter->kernels->echo_update(&path, regressors_of(tracker, j), &step, total);
     }
 }
 
-void tracker_guard(cross_tracker *tracker)
-{
-    cross_filter *filter = tracker->filter;
-    const int block = filter->block;
-    for (int k = 0; k < filter->microphones; k++) {
-        tracked_row *row = &tracker->rows[k];
-        const float *x = filter->input[k] + SPAN * block;
-        const float heard = filter->kernels->dot(x, x, block);
-        const float left = filter->kernels->dot(filter->error[k], filter->error[k], block);
-        row->heard = 0.7f * row->heard + heard, row->left = 0.7f * row->left + left;
-        row->muted = !(heard > 1e-6f * left) && isfinite(left);
-        row->failing = !(row->left <= 4.0f * row->heard);
-        row->strikes = 0.9f * row->strikes + (row->failing && !row->muted) * (isfinite(left) ? 0.5f : 10);
-        filter->old_trust[k] = filter->runaway < block ? 0 : filter->trust[k];
-        filter->trust[k] = !row->failing && !row->muted;
-    }
-}
-
-void tracker_read(const cross_tracker *tracker, int k, int j, float *taps)
+static void forget_path(cross_tracker *tracker, int k, int j)
 {
     const cross_filter *filter = tracker->filter;
-    const rtsep_fft *fft = &filter->fft;
-    for (int first = 0; first < tracker->taps; first += fft->half) {
-        fft_inverse(fft, filter->weights[k][j] + first / fft->half * cross_spectrum(filter), fft->frame);
-        memcpy(taps + first, fft->frame, fmin(fft->half, tracker->taps - first) * sizeof(float));
+    tracked_path *path = &tracker->paths[k][j];
+    if (!path->known)
+        return;
+    cross_clear(filter, k, j);
+    memset(path->mean, 0, filter->partitions * cross_spectrum(filter) * sizeof(float));
+    path->known = false, path->heard = 0;
+}
+
+void tracker_forget(cross_tracker *tracker, int k)
+{
+    for (int j = 0; j < tracker->filter->microphones; j++)
+        forget_path(tracker, k, j);
+    memset(tracker->noise[k], 0, tracker->filter->fft.stride * sizeof(float));
+}
+
+/* Where this microphone is late, the first taps would meet its own talker in the other track. They stay unused. */
+static int first_tap(const cross_tracker *tracker, int k, int j)
+{
+    const bleed_path *seat = &tracker->seats->paths[k][j], *back = &tracker->seats->paths[j][k];
+    const float margin = MARGIN * tracker->seats->millisecond;
+    if (!back->placed || tracker->behind_matrix)
+        return 1;
+    const float arrival = seat->placed ? seat->delay - margin : INFINITY;
+    return (int)fmaxf(1, (float)tracker->paths[k][j].waited + fminf(margin - back->delay, arrival));
+}
+
+void tracker_follow(cross_tracker *tracker, int k, const int *waits, bool failing)
+{
+    const cross_filter *filter = tracker->filter;
+    for (int j = 0; j < filter->microphones; j++) {
+        const bleed_path *seat = &tracker->seats->paths[k][j];
+        tracked_path *path = &tracker->paths[k][j];
+        if (!seat->known) {
+            forget_path(tracker, k, j);
+            continue;
+        }
+        const float moved = path->placed ? seat->delay - path->delay : 0;
+        const bool jumped = failing && !tracker->behind_matrix && fabsf(moved) > JUMP * tracker->seats->millisecond;
+        const int shift = waits[k] - waits[j] - path->waited + (jumped ? (int)lroundf(moved) : 0);
+        path->level = powf(10, seat->level / 10) * (tracker->behind_matrix ? SEPARATED : 1);
+        if (!path->known) {
+            for (int n = 0; n < filter->partitions * filter->fft.stride; n++)
+                path->doubt[n] = FIRST_DOUBT * path->level * tracker->profile[n / filter->fft.stride];
+        } else if (shift) {
+            cross_shift(filter, filter->weights[k][j], shift);
+            cross_shift(filter, path->mean, shift);
+        }
+        path->known = true, path->placed = seat->placed, path->delay = seat->delay, path->waited = waits[k] - waits[j];
+        cross_settle(filter, k, j, first_tap(tracker, k, j));
     }
 }
