@@ -124,7 +124,7 @@ class ClockTracker:
         while len(found) < most and len(delays):
             near = np.abs(delays[:, None] - delays) < SEAT
             members = near[near.sum(1).argmax()]
-            if members.sum() < 2 or (found and abs(np.median(delays[members]) - found[0]) > 0.03):
+            if members.sum() < 2 or (found and abs(np.median(delays[members]) - found[0]) > FAR_OFF):
                 break
             found.append(float(np.median(delays[members])))
             delays = delays[~members]
@@ -138,7 +138,8 @@ class ClockTracker:
         loudness = np.array([np.median(levels[np.abs(delays - seat) < SEAT]) for seat in seats])
         if np.ptp(loudness) < 2 * SAME_LEVEL:  # side by side, or one talker and their reflections
             return float(seats[:2].mean())
-        return float(np.mean([seats[(own > own.max() - SAME_LEVEL).argmax()] for own in (loudness, -loudness)]))
+        of_a, of_b = (seats[own > own.max() - SAME_LEVEL] for own in (loudness, -loudness))
+        return float(of_a.min() + of_b.max()) / 2  # a talker's other delays are reflections, which come later
 
     def tell(self, step: Step) -> None:
         """Takes a step whose size is only known to some milliseconds, until a fingerprint returns from before it."""
