@@ -136,9 +136,8 @@ def _by_libsndfile(path: Path, name: str, data: Bytes, part: Part) -> Source | N
         metadata = Metadata.of(tags_of(file), data, part.chunks, count)
         if (decoder := decoder_for(path, file, descriptor, data, part)) is None:
             return None
-        return Source(
-            name, path, rate, tuple(range(count)), decoder.frames, file.format, file.subtype, metadata, decoder
-        )
+        channels = tuple(range(count))
+        return Source(name, path, rate, channels, decoder.frames, file.format, file.subtype, metadata, decoder)
 
 
 def _by_ffmpeg(path: Path, name: str, data: Bytes, parts: list[Part]) -> Source:
@@ -168,20 +167,17 @@ def open_file(path: Path, name: str | None = None) -> Source:
         if len(parts := list(islice(parts_of(data), MOST_PARTS + 1))) > MOST_PARTS:
             raise InputError(f"{name} is more than {MOST_PARTS} files joined end to end; convert it to one first")
         with _explained(name, _repair_command(path, parts[0].has_tracks) if name == str(path) else None):
-            for part in (part for part in parts if part.cut_short and not part.headless):
-                raise CutShortError(part.end / part.promised)
+            if short := next((part for part in parts if part.cut_short and not part.headless), None):
+                raise CutShortError(short.end / short.promised)
             simple = len(parts) == 1 and not parts[0].has_tracks
-            source = (_by_libsndfile(path, name, data, parts[0]) if simple else None) or _by_ffmpeg(
-                path, name, data, parts
-            )
+            source = _by_libsndfile(path, name, data, parts[0]) if simple else None
+            source = source or _by_ffmpeg(path, name, data, parts)
     if not source.frames:
         raise InputError(f"{name} holds no audio")
     if any(part.stale for part in parts):
         log.info("%s holds more audio than its header states; all %.1f s are read", name, source.seconds)
     if parts[-1].unfinished:
-        log.warning(
-            "%s was cut short, or its recorder stopped before closing it; it holds %.1f s", name, source.seconds
-        )
+        log.warning("%s was cut short, or never closed by its recorder; it holds %.1f s", name, source.seconds)
     return source
 
 
@@ -192,10 +188,8 @@ def _as_it_arrives(arriving: Arriving, name: str, path: Path) -> Source | None:
             return None
         file, chunks, stated = found
         rate, count = check_rate(file.samplerate, name), check_channels(file.channels, name)
-        metadata, pipe = (
-            Metadata.of(tags_of(file), arriving, chunks, count),
-            Pipe.of(name, arriving, file, chunks, stated),
-        )
+        metadata = Metadata.of(tags_of(file), arriving, chunks, count)
+        pipe = Pipe.of(name, arriving, file, chunks, stated)
         return Source(name, path, rate, tuple(range(count)), None, file.format, file.subtype, metadata, pipe)
 
 

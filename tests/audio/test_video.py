@@ -86,6 +86,14 @@ def test_sound_that_starts_after_the_picture(name, codec):
     assert abs(lag(audio, sound()) - at(0.5)) <= 16
 
 
+@needs_ffmpeg
+def test_a_damaged_timestamp_does_not_become_silence():
+    contents = converted("-i in.wav -c:a pcm_s16le -cluster_time_limit 500 -write_crc32 0", "a.mkv", 2)
+    last_stamp = contents.index(b"\xe7\x82", contents.rindex(b"\x1f\x43\xb6\x75")) + 2
+    with pytest.raises(InputError, match="timestamps leave gaps"):
+        read(patched(contents, last_stamp, ">H", 60_000))
+
+
 def edits(lateness):
     """For packets of 20 ms, at 1 kHz. As in ffmpeg, a stamp never goes back."""
     stamps = np.maximum.accumulate(20 * np.arange(len(lateness)) + np.array(lateness, int))

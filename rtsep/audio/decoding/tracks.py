@@ -21,7 +21,7 @@ from rtsep.limits import MOST_CHANNELS, check_rate
 
 log = logging.getLogger("rtsep")
 
-SHORTFALL = 0.5  # seconds by which a whole track may end before its stated length
+LEEWAY = 0.5  # seconds by which a whole track may differ from its stated length
 _BY_DEPTH = "PCM_U8", "PCM_16", "PCM_24", "PCM_32", "FLOAT", "DOUBLE"
 
 
@@ -80,8 +80,11 @@ def _tracks(contents: Contents, part: Part, rate: int, first: list[Track] | None
         conversion |= {"-ac": model.channels} if stream.channels != model.channels else {}
     tracks, complaints = survey(contents, conversions, rate)
     for stream, track in zip(contents.streams, tracks, strict=True):
-        if track.frames < (stream.seconds - SHORTFALL) * rate and not part.open_ended:
-            raise CutShortError(track.frames / rate / stream.seconds)
+        stated, gaps = 0 if part.open_ended else stream.seconds, sum(size for frame, size in track.edits if frame)
+        if track.frames / rate < stated - LEEWAY:
+            raise CutShortError(track.frames / rate / stated)
+        if stated and gaps / rate > max(stated - track.decoded / rate, 0) + LEEWAY:
+            raise InputError(f"{name} is damaged: its timestamps leave gaps for which its length has no room")
         if sum(max(length, 0) for _, length in track.edits) > LONGEST_GAP * rate:
             raise InputError(f"{name} is damaged: its timestamps leave gaps of more than {LONGEST_GAP // 60} minutes")
     if complaints:
