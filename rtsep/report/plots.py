@@ -1,6 +1,7 @@
 """The pictures, as PNG or JPEG bytes."""
 
 import io
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -69,25 +70,20 @@ def levels(decibels: Floats, period: float) -> bytes:
 def over_time(curves: dict[str, Any]) -> bytes:
     """The `over_time` figures of an evaluation."""
     names = {"tir_db": "TIR, dB", "filter_error_db": "Filter error, dB", "gamma": "Step gain", "mu_db": "Step, dB"}
-    shown = {key: name for key, name in names.items() if curves.get(key) or key == "tir_db"}
-    figure, axes = _figure(len(shown), 1, 1.2 + 2 * len(shown), sharex=True)
-    for ax, (key, name) in zip(axes[:, 0], shown.items(), strict=True):
-        for k in range(len(curves["input_tir_db"][0])):
-            for source, style, label in (key, "-", "Output"), (f"input_{key}", ":", "Microphone"):
-                if curves.get(source):
-                    values = np.array(curves[source])[:, k]
-                    ax.plot(
-                        curves["seconds"],
-                        values.clip(-40, 80) if key == "tir_db" else values,
-                        style,
-                        color=COLOURS[k],
-                        label=f"{label} {k + 1}",
-                    )
+    talkers = range(len(curves["input_tir_db"][0]))
+    panels = [(key, name, talkers) for key, name in names.items() if curves.get(key) or key == "tir_db"]
+    if len(talkers) > 2:  # more would hide each other
+        panels = [("tir_db", f"TIR {k + 1}, dB", talkers[k : k + 1]) for k in talkers]
+    figure, axes = _figure(len(panels), 1, 1.2 + (2 if len(talkers) == 2 else 1.1) * len(panels), sharex=True)
+    for ax, (key, name, shown) in zip(axes[:, 0], panels, strict=True):
+        for k, (source, style, label) in product(shown, ((key, "-", "Output"), (f"input_{key}", ":", "Microphone"))):
+            if curves.get(source):
+                values = np.array(curves[source])[:, k]
+                values = values.clip(-40, 80) if key == "tir_db" else values
+                ax.plot(curves["seconds"], values, style, color=COLOURS[k], label=f"{label} {k + 1}")
         ax.set_ylabel(name)
         ax.grid(alpha=0.3)
-    figure.legend(
-        *axes[0, 0].get_legend_handles_labels(), loc="outside upper center", ncols=len(curves["input_tir_db"][0])
-    )
+    figure.legend(*axes[0, 0].get_legend_handles_labels(), loc="outside upper center", ncols=4)
     axes[-1, 0].set_xlabel("Seconds")
     return _bytes(figure)
 
