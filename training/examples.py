@@ -11,14 +11,23 @@ import rtsep
 from rtsep.core.arrays import Complexes, Floats
 from rtsep.core.native import lib
 from rtsep.core.spectra import Framing, joined, power
+from rtsep.separation.estimate.excerpt import Workers
+from rtsep.separation.offline import Separation
 from rtsep.separation.render.network import Design, Frames
 from rtsep.separation.render.post_filter import REHEARSAL, listen
-from rtsep.separation.settings import LATENCY_MS
+from rtsep.separation.settings import Settings
+from rtsep.separation.track.arrivals import measure
+from rtsep.separation.track.seating import seat
+from rtsep.separation.track.windows import windows
+from training.equipment import from_decibels
 from training.scenes import LABEL, Scene
 from training.voices import RATE
 
 BANDS = lib.RTSEP_SPEECH_BANDS
-LATE = 0.15  # share of the streams with a late microphone; in a file the lag is taken out before the post-filter
+LATE = {True: 0.3, False: 0.05}  # share of the scenes, for streams and for files, which take the lag out
+LINEAR_LATENCY, LOOK_AHEAD = 2.5, 2.5  # ms: the most that a stream gives its linear stage, and the usual rest
+CALLS = 0.06
+AUDIO = "mix", "own", "others", "noise"
 NOTHING = np.float32(1e-12)
 
 
@@ -34,10 +43,17 @@ class Examples:
     speaking: Floats
 
 
-def _with_late_microphone(scene: Scene, rng: np.random.Generator) -> Scene:
-    lags = (rng.random(len(scene.mix)) < 0.5) * rng.integers(RATE // 50 if rng.random() < 0.3 else RATE // 120)
-    parts = {name: part for name, part in vars(scene).items() if name != "speaking"}
-    return replace(scene, **{name: np.array(list(map(np.roll, part, lags))) for name, part in parts.items()})
+def _varied(scene: Scene, late: float, rng: np.random.Generator) -> Scene:
+    """Now and then with late microphones, or as a call in which only headphones leak."""
+    count = len(scene.mix)
+    if rng.random() < CALLS:
+        wanted = scene.own + scene.others + scene.noise
+        scene = replace(scene, mix=wanted + (scene.mix - wanted) * from_decibels(-rng.uniform(0, 70, (count, 1))))
+    if rng.random() < late:
+        lags = (rng.random(count) < 0.5) * rng.integers(RATE // 50 if rng.random() < 0.4 else RATE // 120)
+        audio = {name: np.array(list(map(np.roll, getattr(scene, name), lags))) for name in AUDIO}
+        scene = replace(scene, **audio)
+    return scene
 
 
 def knot_shares(y: Complexes, r: Complexes, knots: int) -> Floats:
@@ -53,7 +69,7 @@ def _heard_as(design: Design, frames: Frames) -> Framing:
         return Framing(frames.window, frames.window, frames.hop, -frames.hop)
     fade = np.sin(np.pi * (np.arange(2 * frames.hop) + 0.5) / (2 * frames.hop))
     window = np.pad(fade, (0, frames.size - len(fade))).astype(np.float32)
-    return Framing(window, window, frames.hop, frames.hop - round(0.75 * LATENCY_MS * RATE / 1000))
+    return Framing(window, window, frames.hop, frames.hop - round(LOOK_AHEAD * RATE / 1000))
 
 
 def describe(scene: Scene, linear: Floats, design: Design) -> Examples:
@@ -93,8 +109,22 @@ def describe(scene: Scene, linear: Floats, design: Design) -> Examples:
     )
 
 
+def _as_a_file(scene: Scene) -> tuple[Scene, Floats]:
+    """The scene as the post-filter gets it, in step and balanced, and the linear stage's output."""
+    audio = np.array([getattr(scene, name) for name in AUDIO]).transpose(2, 0, 1)
+    seating = seat(measure([audio[:, 0]], RATE, len(scene.mix)))
+    separation, parts = Separation(Workers(RATE), seating, Settings()), []
+    for window in windows([audio], RATE, len(AUDIO), seating):
+        signals, scale = separation.normalised(window)
+        signals = np.r_[signals, separation.linear(window, signals[:1])]
+        parts.append(signals[..., window.part] * (seating.gains[:, None] / scale))
+    *heard, linear = np.concatenate(parts, 2)
+    return replace(scene, **dict(zip(AUDIO, heard, strict=True))), linear
+
+
 def examples(scene: Scene, design: Design, rng: np.random.Generator) -> Examples:
-    if design.causal and rng.random() < LATE:
-        scene = _with_late_microphone(scene, rng)
-    linear = rtsep.separate(scene.mix.T, RATE, stream=design.causal, linear=True, threads=1)
+    scene = _varied(scene, LATE[design.causal], rng)
+    if not design.causal:
+        return describe(*_as_a_file(scene), design)
+    linear = rtsep.separate(scene.mix.T, RATE, stream=True, linear=True, latency_ms=LINEAR_LATENCY)
     return describe(scene, np.ascontiguousarray(linear.T), design)

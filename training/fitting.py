@@ -1,7 +1,6 @@
 """Fits a network to stored examples. A run that is interrupted goes on from its last checkpoint."""
 
 import logging
-from collections import Counter
 from dataclasses import fields
 from pathlib import Path
 
@@ -19,9 +18,10 @@ log = logging.getLogger("training")
 TRACKS = 16  # in a batch
 FRAMES = {True: 256, False: 160}  # of each, for a causal design and for one that looks both ways
 HELD_OUT = 25  # one scene in so many is only used to watch the loss
+HELD_OUT_BATCHES = 24
 RATES = 4e-3, 3e-3  # of the body's matrices, which Muon moves, and of the rest
 WARM_UP, COOL_DOWN = 0.02, 0.6  # shares of the steps
-CHECKPOINT = 250  # steps
+CHECKPOINT = 1000  # steps
 
 
 def store(examples: Examples, path: Path) -> None:
@@ -53,28 +53,31 @@ def _optimisers(network: Network) -> list[torch.optim.Optimizer]:
     large = [values for values in network.parameters() if values.ndim == 2 and min(values.shape) > 64]
     rest = [values for values in network.parameters() if not any(values is other for other in large)]
     return [
-        torch.optim.Muon(large, RATES[0], weight_decay=0.05, adjust_lr_fn="match_rms_adamw"),
+        torch.optim.Muon(large, RATES[0], weight_decay=0.1, adjust_lr_fn="match_rms_adamw"),
         torch.optim.AdamW(rest, RATES[1], (0.9, 0.98), weight_decay=0),
     ]
 
 
 def _held_out_loss(network: Network, design: Design, batches: Batches) -> str:
-    rng, total, count = np.random.default_rng(0), Counter[str](), 12
+    rng, found = np.random.default_rng(0), []
     with torch.no_grad():
-        for batch in (batches.draw(rng) for _ in range(count)):
-            total.update(losses(design, *network(batch["features"])[:2], batch))
-    return ", ".join(f"{name} {value / count:.3f}" for name, value in [("all", total.total()), *total.items()])
+        for batch in (batches.draw(rng) for _ in range(HELD_OUT_BATCHES)):
+            speech, decisions, _ = network(batch["features"])
+            found.append(losses(design, speech, decisions, batch))
+    means = {name: np.mean([parts[name] for parts in found]) for name in found[0]}
+    return ", ".join(f"{name} {value:.3f}" for name, value in {"all": sum(means.values()), **means}.items())
 
 
 def fit(design: Design, paths: list[Path], steps: int, seed: int, checkpoint: Path, bfloat16: bool) -> Network:
     torch.manual_seed(seed)
     network, done, state = Network(design), 0, None
     optimisers, frames = _optimisers(network), FRAMES[design.causal]
+    parts: list[Network | torch.optim.Optimizer] = [network, *optimisers]
     held_out = Batches(paths[::HELD_OUT], frames)
     batches = Batches([path for number, path in enumerate(paths) if number % HELD_OUT], frames)
     if checkpoint.exists():
         done, state, *saved = torch.load(checkpoint)
-        for part, values in zip((network, *optimisers), saved, strict=True):
+        for part, values in zip(parts, saved, strict=True):
             part.load_state_dict(values)
 
     for step in range(done, steps):
@@ -84,7 +87,7 @@ def fit(design: Design, paths: list[Path], steps: int, seed: int, checkpoint: Pa
         if design.causal:  # a stream runs for hours, so the network must cope with whatever its memory holds
             state = last[0].detach(), last[1].detach()
         network.zero_grad()
-        torch.stack(list(losses(design, speech, decisions, batch).values())).sum().backward()
+        torch.autograd.backward(list(losses(design, speech, decisions, batch).values()))
         torch.nn.utils.clip_grad_norm_(network.parameters(), 2)
         for optimiser, rate in zip(optimisers, RATES, strict=True):
             optimiser.param_groups[0]["lr"] = rate * min(
@@ -93,7 +96,7 @@ def fit(design: Design, paths: list[Path], steps: int, seed: int, checkpoint: Pa
             optimiser.step()
         if (step + 1) % CHECKPOINT == 0 or step + 1 == steps:
             draft = checkpoint.with_suffix(".part")
-            torch.save([step + 1, state, *(part.state_dict() for part in (network, *optimisers))], draft)
+            torch.save([step + 1, state, *(part.state_dict() for part in parts)], draft)
             draft.replace(checkpoint)
             log.info("%s, step %d: %s", design.name, step + 1, _held_out_loss(network, design, held_out))
     return network

@@ -43,10 +43,10 @@ def errors(gains: Tensor, batch: dict[str, Tensor]) -> tuple[Tensor, Tensor]:
 
 def losses(design: Design, speech: Tensor, decisions: Tensor, batch: dict[str, Tensor]) -> dict[str, Tensor]:
     """The batch has (frames, tracks, ...) of each field of Examples, and each track's `usual` power."""
-    gains = decisions[:-1].sigmoid().unflatten(0, (2, -1))
+    gains = torch.unflatten(decisions[:-1].sigmoid(), 0, (2, -1))
     frames = round(MOMENT * design.overlap / design.frame)
     error, match, powers = (
-        values.unflatten(0, (-1, frames)).sum(1)
+        torch.unflatten(values, 0, (-1, frames)).sum(1)
         for values in (*errors(gains @ _BLUR if design.causal else gains, batch), batch["powers"])
     )
     target, own, bleed, noise = powers.unbind(2)

@@ -38,10 +38,12 @@ class Network(nn.Module):
         by_band = torch.cat([features, context[..., :-SPARE].unflatten(2, (CONTEXT, BANDS))], 2).permute(2, 0, 1, 3)
         hidden = torch.addmm(self.head.bias[:, None], self.head.weight, by_band.flatten(1)).relu()
         decisions = torch.addmm(self.decision.bias[:, None], self.decision.weight, hidden)
-        return context[..., -SPARE].float(), decisions.unflatten(1, by_band.shape[1:]).float(), state
+        return context[..., -SPARE].float(), decisions.view(-1, *by_band.shape[1:]).float(), state
 
     def export(self, path: Path) -> None:
-        layers = {name: (part.weight, part.bias) for name, part in self.named_children() if isinstance(part, nn.Linear)}
+        layers: dict[str, tuple[Tensor, Tensor]] = {
+            name: (part.weight, part.bias) for name, part in self.named_children() if isinstance(part, nn.Linear)
+        }
         for direction, (inputs, feedback, *biases) in enumerate(self.lstm.all_weights):
             layers[f"input{direction}"] = inputs, biases[0] + biases[1]
             layers[f"feedback{direction}"] = feedback, torch.zeros(0)

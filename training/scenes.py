@@ -44,7 +44,7 @@ def speaking_in(dry: Floats) -> Floats:
     """When a dry voice counts as speech."""
     powers = dry[: len(dry) // LABEL * LABEL].reshape(-1, LABEL).var(1)
     loud = powers > np.quantile(powers[powers > 0] if powers.any() else powers, 0.95) * 10 ** (-AUDIBLE / 10)
-    return np.asarray(loud | binary_closing(loud, np.ones(round(SHORTEST_PAUSE * RATE / LABEL))), np.float32)
+    return np.asarray(loud | binary_closing(loud, np.ones(round(SHORTEST_PAUSE * RATE / LABEL), bool)), np.float32)
 
 
 def _spread(low: float, high: float, rng: np.random.Generator) -> float:
@@ -52,7 +52,7 @@ def _spread(low: float, high: float, rng: np.random.Generator) -> float:
 
 
 def _around(angles: Doubles, distances: Doubles) -> Doubles:
-    return np.c_[distances * np.sin(angles), distances * np.cos(angles), 0 * angles]
+    return np.stack([distances * np.sin(angles), distances * np.cos(angles), 0 * angles], 1)
 
 
 def _compact_pair(rng: np.random.Generator) -> tuple[Doubles, list[Microphone]]:
@@ -133,7 +133,7 @@ def _music(studio: _Studio, paths: list[Path], samples: int, rng: np.random.Gene
     return np.asarray(heard * tune.std() / heard.std())
 
 
-def _room_tone(studio: _Studio, hertz: Doubles, rng: np.random.Generator) -> Floats:
+def _room_tone(studio: _Studio, hertz: np.ndarray, rng: np.random.Generator) -> Floats:
     shape = len(studio.seats), 2 * (len(hertz) - 1)
     noise = rng.standard_normal(shape, np.float32)
     noise = diffuse(noise, studio.microphones, RATE) if rng.random() < 0.5 else noise
@@ -141,7 +141,7 @@ def _room_tone(studio: _Studio, hertz: Doubles, rng: np.random.Generator) -> Flo
     noise = irfft(rfft(noise) * equipment.noise_colour(hertz, rng)) * level
     if rng.random() < 0.2:
         noise += equipment.hum(shape[1], rng) * from_decibels(-rng.uniform(22, 55)) * (rng.random((shape[0], 1)) < 0.6)
-    return noise
+    return np.asarray(noise)
 
 
 def draw(speakers: list[list[Path]], music: list[Path], rng: np.random.Generator) -> Scene:

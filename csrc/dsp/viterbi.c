@@ -1,6 +1,5 @@
-/* Viterbi's algorithm, for the two kinds of chain that the long-filter method decides. */
+/* Viterbi's algorithm, for the two kinds of chain that separation decides. */
 #include <math.h>
-#include <stdlib.h>
 
 #include "rtsep/kernels.h"
 
@@ -13,30 +12,24 @@ void rtsep_best_signs(float *votes, const float *links, int count)
         votes[f] = votes[f] + (f + 1 < count ? links[f] * votes[f + 1] : 0) < 0 ? -1 : 1;
 }
 
-/* The cheapest state of a frame from which to go on to state `to`. */
-static int best_origin(const float *costs, int count, int to, float penalty)
+static int cheapest(const float *costs, int count)
 {
-    int best = to;
-    for (int from = 0; from < count; from++)
-        if (costs[from] + penalty * (float)abs(from - to) < costs[best] + penalty * (float)abs(best - to))
-            best = from;
+    int best = 0;
+    for (int s = 1; s < count; s++)
+        best = costs[s] < costs[best] ? s : best;
     return best;
 }
 
 void rtsep_best_path(float *costs, int frames, int count, float penalty, int32_t *path)
 {
-    float reach[count];
     for (float *frame = costs; frame < costs + (ptrdiff_t)(frames - 1) * count; frame += count) {
-        reach[0] = frame[0];
-        for (int s = 1; s < count; s++)
-            reach[s] = frame[s] < reach[s - 1] + penalty ? frame[s] : reach[s - 1] + penalty;
-        for (int s = count - 2; s >= 0; s--)
-            reach[s] = reach[s] < reach[s + 1] + penalty ? reach[s] : reach[s + 1] + penalty;
+        const float least = frame[cheapest(frame, count)];
         for (int s = 0; s < count; s++)
-            frame[count + s] += reach[s] - reach[0];
+            frame[count + s] += fminf(frame[s] - least, penalty);
     }
     for (int t = frames - 1; t >= 0; t--) {
-        const bool last = t == frames - 1;
-        path[t] = best_origin(costs + (ptrdiff_t)t * count, count, last ? count / 2 : path[t + 1], last ? 0 : penalty);
+        const float *frame = costs + (ptrdiff_t)t * count;
+        const int best = cheapest(frame, count);
+        path[t] = t < frames - 1 && frame[path[t + 1]] <= frame[best] + penalty ? path[t + 1] : best;
     }
 }

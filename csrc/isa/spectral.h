@@ -10,17 +10,17 @@ typedef struct {
     __typeof__(rtsep_cross) *cross;
     __typeof__(rtsep_phase_transform) *phase_transform;
     __typeof__(rtsep_band_powers) *band_powers;
+    __typeof__(rtsep_combine_rows) *combine_rows;
+    __typeof__(rtsep_match_rows) *match_rows;
     __typeof__(rtsep_iva_step) *iva_step;
     __typeof__(rtsep_dominance) *dominance;
     __typeof__(rtsep_reweigh) *reweigh;
-    __typeof__(rtsep_onsets) *onsets;
-    __typeof__(rtsep_gain_costs) *gain_costs;
-    __typeof__(rtsep_diffuse) *diffuse;
-    __typeof__(rtsep_combine_rows) *combine_rows;
-    __typeof__(rtsep_match_rows) *match_rows;
+    __typeof__(rtsep_sway_clean) *sway_clean;
     __typeof__(rtsep_sway_evidence) *sway_evidence;
+    __typeof__(rtsep_sway_follow) *sway_follow;
     __typeof__(rtsep_solve_bins) *solve_bins;
-    __typeof__(rtsep_sway_correction) *sway_correction;
+    __typeof__(rtsep_sway_restore) *sway_restore;
+    __typeof__(rtsep_diffuse) *diffuse;
 
     /* The post-filter, in the order of its work. `totals` and `terms` are work space. */
     void (*sum_bands)(const rtsep_post_frames *frames, const listener_pace *pace, track_senses *tracks, float *totals,

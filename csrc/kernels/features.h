@@ -4,6 +4,8 @@
 #include "kernels/spectrogram.h"
 #include "post/senses.h"
 
+enum { REMOVED }; /* the feature that is the share of the microphone's power which the linear stage took */
+
 #define NOTHING 1e-30f /* added to a power before dividing by it */
 
 INLINE vec approach(float *average, vec value, float pace)
@@ -94,13 +96,19 @@ INLINE void follow_floor(noise_floor *noise, const float *power, const track_sen
     }
 }
 
+INLINE float speech_power(const track_senses *track, int term)
+{
+    float sum = 0;
+    for (int b = 0; b < RTSEP_SPEECH_BANDS; b++)
+        sum += track->sums[term][b];
+    return sum / RTSEP_SPEECH_BANDS;
+}
+
 /* Digital silence says nothing about the room, and nor do the frames that reach into it. */
 INLINE void follow_levels(track_senses *track, const listener_pace *pace)
 {
     const float silence = 1e-10f; /* of the long-term power */
-    float power = 0;
-    for (int b = 0; b < RTSEP_SPEECH_BANDS; b++)
-        power += track->sums[X_POWER][b] / RTSEP_SPEECH_BANDS;
+    const float power = speech_power(track, X_POWER);
     if (power <= silence * track->level) {
         track->unbroken = 0;
         return;
@@ -140,6 +148,7 @@ KERNEL void describe_bands(const rtsep_post_frames *frames, const listener_pace 
             const vec x = sums[X_POWER] + least, y = sums[Y_POWER] + least, r = sums[R_POWER] + least;
             const vec floor = load(own->linear_noise.floor + b);
             const vec found[RTSEP_FEATURES] = {
+                [REMOVED] = log_ratio(splat(speech_power(own, R_POWER)), splat(speech_power(own, X_POWER) + NOTHING)),
                 log_ratio(x, y),
                 log_ratio(r, y),
                 log_ratio(y, other_y),

@@ -118,90 +118,21 @@ KERNEL void dominance(rtsep_shape shape, const float *y1, const float *y2, const
 }
 
 /* The weight is variance ^ -3/4: between the Gaussian model's 1 / variance and the Laplacian's square root of it. */
-KERNEL void reweigh(rtsep_shape shape, float *y, float *change, float step, const float *other, const float *levels,
+KERNEL void reweigh(rtsep_shape shape, float *y, float *change, float step, const float *rivals, const float *levels,
                     float *work, float *weights)
 {
     const float floor = 3e-4f; /* no point counts as quieter than 35 dB below the bin's level */
-    const float bleed = 1e-3f; /* or than 30 dB below the other talker */
+    const float bleed = 1e-3f; /* or than 30 dB below the other talkers */
     const ptrdiff_t stride = shape.stride;
-    for (int t = 0; t < shape.frames;
-         t++, y += 2 * stride, change += 2 * stride, other += 2 * stride, weights += stride) {
+    for (int t = 0; t < shape.frames; t++, y += 2 * stride, change += 2 * stride, rivals += stride, weights += stride) {
         for (int f = 0; f < stride && step; f += LANES)
             cstore(y + f, stride, csub(cload(y + f, stride), cscale(cload(change + f, stride), splat(step))));
         const float *power = power_row(work, y, shape.stride);
         for (int f = 0; f < stride; f += LANES) {
-            vec variance =
-                mean_of_three(power + f) + bleed * cpower(cload(other + f, stride)) + floor * load(levels + f);
-            vec root = square_root(variance + TINY), weight = 1 / (root * square_root(root));
+            const vec variance = mean_of_three(power + f) + bleed * load(rivals + f) + floor * load(levels + f);
+            const vec root = square_root(variance + TINY), weight = 1 / (root * square_root(root));
             store(weights + f, weight);
             cstore(change + f, stride, cscale(cload(y + f, stride), weight));
-        }
-    }
-}
-
-/* A sound's first moments reach the microphones before its reflections do, so they show where the talker is. */
-KERNEL void onsets(rtsep_shape shape, const float *x1, const float *x2, const float *y1, const float *y2,
-                   const float *floor, float *work, float *sums)
-{
-    const float rise = 3, lead = 5; /* power ratios: over the recent past, and over the other output */
-    const ptrdiff_t stride = shape.stride;
-    float *past = work + 4 * stride;
-    memset(past, 0, stride * sizeof(float));
-    memset(sums, 0, 8 * stride * sizeof(float));
-    for (ptrdiff_t at = 0; at < 2 * stride * shape.frames; at += 2 * stride) {
-        const float *output[2] = {power_row(work, y1 + at, shape.stride),
-                                  power_row(work + 2 * stride, y2 + at, shape.stride)};
-        for (int f = 0; f < stride; f += LANES) {
-            const cvec a = cload(x1 + at + f, stride), b = cload(x2 + at + f, stride);
-            const vec first = cpower(a) + TINY, second = cpower(b) + TINY, power = first + second;
-            const mask onset = (power > rise * load(past + f) + load(floor + f)) & (at ? -1 : 0);
-            store(past + f, at ? 0.5f * (load(past + f) + power) : power);
-            const cvec phase = cscale(cmul_conj(a, b), 1 / square_root(first * second));
-            const vec terms[4] = {phase.re, phase.im, 0.5f * rough_log(first / second), splat(1)};
-            const vec heard[2] = {mean_of_three(output[0] + f), mean_of_three(output[1] + f)};
-            UNROLL
-            for (int k = 0; k < 2; k++)
-                UNROLL
-            for (int term = 0; term < 4; term++)
-                add_to(sums + (4 * k + term) * stride + f,
-                       choose(onset & (heard[k] > lead * heard[1 - k]), terms[term], (vec){0}));
-        }
-    }
-}
-
-/* Each output is a + g b. Its cost is the log of its power over |a|^2 + |g b|^2: very negative where the two cancel,
- * and zero where they are unrelated, whatever g is. */
-KERNEL void gain_costs(rtsep_shape shape, const float *x1, const float *x2, const float *demixing, const float *floors,
-                       int bins, const float *gains, int count, float *work, float *costs)
-{
-    const float deepest = 0.02f; /* cancellation beyond this is luck */
-    const ptrdiff_t stride = shape.stride;
-    for (int t = 0; t < shape.frames; t++, x1 += 2 * stride, x2 += 2 * stride, costs += count) {
-        for (int f = 0; f < bins; f += LANES)
-            UNROLL
-        for (int k = 0; k < 2; k++) {
-            const float *row = demixing + 4 * k * stride + f;
-            const cvec a = cmul(cload(row, stride), cload(x1 + f, stride));
-            const cvec b = cmul(cload(row + 2 * stride, stride), cload(x2 + f, stride));
-            const vec floor = load(floors + k * stride + f) + TINY, scale = 1 / (cpower(a) + cpower(b) + floor);
-            float *terms = work + 6 * f + 3 * k * LANES;
-            store(terms, (cpower(a) + floor) * scale), store(terms + LANES, (cpower(b) + floor) * scale);
-            store(terms + 2 * LANES, 2 * cmul_conj(a, b).re * scale);
-        }
-        for (int g = 0; g < count; g++) {
-            const float gain = gains[g];
-            vec sum = {0};
-            for (int f = 0; f < bins; f += LANES) {
-                vec apart[2], together[2];
-                UNROLL
-                for (int k = 0; k < 2; k++) {
-                    const float *terms = work + 6 * f + 3 * k * LANES;
-                    apart[k] = load(terms) + gain * gain * load(terms + LANES);
-                    together[k] = (1 + deepest) * apart[k] + gain * load(terms + 2 * LANES);
-                }
-                sum += rough_log(together[0] * together[1]) - rough_log(apart[0] * apart[1]);
-            }
-            costs[g] = total(sum) / (float)bins;
         }
     }
 }

@@ -72,11 +72,14 @@ INLINE void remember(const rtsep_network *net, network_state *state, int backwar
     }
 }
 
-/* The tone comes as a correction to the floor, and is smoothed so that it has no steps. */
+/* Where the linear stage found nothing at all to remove, there is no evidence of bleed, and the microphone stays as it
+ * is. The tone comes as a correction to the floor, and is smoothed so that it has no steps. */
 INLINE void decide_bands(const rtsep_network *net, network_state *state, const float *features, const float *context,
                          const float *floor, float *tone, float *decisions)
 {
-    const float most_over_floor = 2.3f; /* nepers: 10 dB */
+    const float most_over_floor = 2.3f;             /* nepers: 10 dB */
+    const float nothing = -2.9f, something = -2.5f; /* removed: 63 and 54 dB down */
+    const vec licence = clamp(splat((features[REMOVED * RTSEP_BAND_SLOTS] - nothing) / (something - nothing)), 0, 1);
     float *in = state->head, *hidden = in + net->head.inputs * RTSEP_BAND_SLOTS;
     memcpy(in, features, FEATURE_ROW * sizeof(float));
     for (int value = RTSEP_FEATURES; value < net->head.inputs; value++, context += RTSEP_SPEECH_BANDS) {
@@ -89,7 +92,7 @@ INLINE void decide_bands(const rtsep_network *net, network_state *state, const f
     band_layer(&net->decision, hidden, decisions);
     float *correction = decisions + (net->decision.outputs - 1) * RTSEP_BAND_SLOTS;
     for (; decisions < correction; decisions += LANES)
-        store(decisions, sigmoid(load(decisions)));
+        store(decisions, 1 - licence * sigmoid(-load(decisions)));
     const float pace = fmaxf(state->tone_pace, 1 / (float)(state->frames + 1));
     for (int b = 0; b < RTSEP_BAND_SLOTS; b += LANES) {
         const vec log_floor = rough_log(load(floor + b) + NOTHING);

@@ -19,14 +19,14 @@ INLINE float *power_row(float *two_rows, const float *frame, int stride)
 
 INLINE vec mean_of_three(const float *at) { return (load(at - 1) + load(at) + load(at + 1)) * (1.0f / 3); }
 
-KERNEL void mix(rtsep_shape shape, const float *a, const float *a_gain, const float *b, const float *b_gain, float *out)
+KERNEL void mix(rtsep_shape shape, const float *const *parts, const float *gains, int count, float *out)
 {
     const ptrdiff_t stride = shape.stride;
     for (ptrdiff_t at = 0; at < 2 * stride * shape.frames; at += 2 * stride)
         for (int f = 0; f < stride; f += LANES) {
-            cvec sum = cmul(cload(a + at + f, stride), cload(a_gain + f, stride));
-            if (b)
-                sum = cmul_add(cload(b + at + f, stride), cload(b_gain + f, stride), sum);
+            cvec sum = {{0}, {0}};
+            for (int k = 0; k < count; k++)
+                sum = cmul_add(cload(parts[k] + at + f, stride), cload(gains + 2 * k * stride + f, stride), sum);
             cstore(out + at + f, stride, sum);
         }
 }

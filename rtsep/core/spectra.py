@@ -6,6 +6,7 @@ The kernels keep a spectrum *split*: two padded rows, real and imaginary, of sha
 
 import math
 import threading
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -13,7 +14,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rtsep.core.arrays import Complexes, Doubles, Floats, Workspace, aligned
+from rtsep.core.arrays import Complexes, Doubles, Floats, aligned
 from rtsep.core.native import ffi, floats, instruction_set, lib, owned
 
 PADDING = 15  # zeros after a split spectrum's last bin
@@ -65,9 +66,6 @@ class Framing:
         framing = self._describe(self.analysis_window, len(out))
         lib.rtsep_analyse(_plan(self.size), framing, floats(signal), len(signal), floats(out))
         return out
-
-    def analyse_into(self, signal: Floats, space: Workspace, slot: int) -> Floats:
-        return self.analyse(signal, space(slot, *self.shape(len(signal))))
 
     def synthesise(self, spectrogram: Floats, out: Floats) -> Floats:
         framing = self._describe(self.synthesis_window, len(spectrogram))
@@ -140,15 +138,20 @@ def power(values: NDArray[Any]) -> Floats:
     return squares
 
 
+def powers_of(spectrogram: Floats) -> Floats:
+    """(frames, padded bins)."""
+    return np.asarray(np.einsum("tpf,tpf->tf", spectrogram, spectrogram))
+
+
 def shape_of(spectrogram: Floats) -> tuple[int, int]:
     """The kernels' rtsep_shape."""
     return spectrogram.shape[-3], spectrogram.shape[-1]
 
 
-def mix(out: Floats, a: Floats, a_gain: Complexes, b: Floats | None = None, b_gain: Complexes | None = None) -> Floats:
-    """out = a * a_gain + b * b_gain, with one gain for each bin."""
-    second = None if b_gain is None else split(b_gain)
-    lib.rtsep_mix(shape_of(a), floats(a), floats(split(a_gain)), floats(b), floats(second), floats(out))
+def mix(spectrograms: Sequence[Floats], gains: Complexes) -> Floats:
+    """The sum of the spectrograms, each times its gain for each bin."""
+    out, parts = aligned(*spectrograms[0].shape), [floats(part) for part in spectrograms]
+    lib.rtsep_mix(shape_of(out), parts, floats(split(gains)), len(parts), floats(out))
     return out
 
 

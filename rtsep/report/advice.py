@@ -4,12 +4,12 @@ import numpy as np
 
 from rtsep.core.arrays import Floats
 from rtsep.report.listener import Listener
-from rtsep.separation.iva.estimator import Model, first_estimate
-from rtsep.separation.iva.excerpt import Bench, Excerpt
+from rtsep.separation.track.arrivals import measure
+from rtsep.separation.track.seating import seat
 
 LONG_REVERBERATION = 0.55  # seconds
 DECAY = 0.24  # seconds of falling level that make one reading of it
-CLOSE_TOGETHER = 2  # in Position.distance
+FEWEST_MOMENTS = 3  # in which a talker must be told from the others
 MANY_CLIPPED = 10  # samples
 
 
@@ -35,20 +35,18 @@ def _on_directions(listener: Listener) -> list[str]:
     audio = listener.excerpt[1]
     if len(audio) < 2 * listener.rate:
         return []
-    bench = Bench(listener.rate)
-    taps = bench.size(0.5)
-    heard = first_estimate(Excerpt(bench, np.ascontiguousarray(audio[:, :2].T), taps), Model.unknown(taps)).heard
-    if len(heard) == 2 and heard[0].distance(heard[1]) > CLOSE_TOGETHER:
+    heard = seat(measure([audio[:, : listener.channels]], listener.rate, listener.channels)).heard.sum(1)
+    if np.count_nonzero(heard >= FEWEST_MOMENTS) >= 2:
         return []
     return [
-        "The voices reach the microphones from one direction, or nearly. If two people speak, seat them to either side "
-        "of the microphones, or give each their own."
+        "The voices reach the microphones from one direction, or nearly. If several people speak, seat them to either "
+        "side of the microphones, or give each their own."
     ]
 
 
 def on_separation(listener: Listener) -> list[str]:
     advice = _on_directions(listener) + _on_clipping(listener)
-    readings = [reverberation(listener.levels[:, k], listener.period) for k in (2, 3)]
+    readings = [reverberation(track, listener.period) for track in listener.levels.T[listener.channels :]]
     if (rt60 := min(filter(None, readings), default=0)) > LONG_REVERBERATION:
         advice.append(
             f"The room has a long reverberation, of roughly {rt60:.1f} s. Move each microphone closer to its talker, "

@@ -1,6 +1,7 @@
 """Separation of a whole recording, with the result aligned to it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import chain, pairwise
 from typing import Any
 
 import numpy as np
@@ -9,37 +10,79 @@ from numpy.typing import ArrayLike, NDArray
 from rtsep.core.arrays import Floats
 from rtsep.core.blocks import Blocks, in_blocks, without_latency
 from rtsep.core.samples import as_frames, check_sound
-from rtsep.limits import check_rate, check_taps
-from rtsep.separation.iva.offline import last_filters, separate_offline
+from rtsep.errors import InputError
+from rtsep.limits import MOST_MICROPHONES, check_microphones, check_rate, check_taps
+from rtsep.separation.offline import last_filters, separate_offline
 from rtsep.separation.separator import open_stream
 from rtsep.separation.settings import LATENCY_MS, METHODS, Settings
-from rtsep.separation.speech import SpeechLog
+from rtsep.separation.speech import STEPS, SpeechLog
+from rtsep.separation.stream import Stream
+from rtsep.separation.track.arrivals import measure
+from rtsep.separation.track.seating import seat
+
+MOST_SIGNALS = 64
 
 
 def separate_blocks(
     blocks: Blocks, rate: int, settings: Settings, signals: int = 1, threads: int = 2, speech: SpeechLog | None = None
 ) -> Iterator[Floats]:
-    """Blocks are (frames, signals, 2). The first signal steers, and the others go through the same filters."""
+    """Blocks are (frames, signals, microphones). The first signal steers, and the others are filtered alike."""
     check_taps(settings.taps, check_rate(rate))
-    if not settings.streams:
-        return separate_offline(blocks, int(rate), signals, settings, threads, speech)
-    stream = open_stream(rate, settings, signals)
+    reading = iter(blocks())
+    if (first := next(reading, None)) is None:
+        return
+    microphones, opening = check_microphones(first.shape[2]), chain([first], reading)
+    if settings.streams:
+        yield from _streamed(opening, open_stream(rate, settings, signals, None, microphones), rate, speech)
+    else:
+        seating = seat(measure((block[:, 0] for block in opening), int(rate), microphones))
+        yield from separate_offline(blocks(), int(rate), signals, seating, settings, threads, speech)
+
+
+def _streamed(blocks: Iterable[Floats], stream: Stream, rate: int, speech: SpeechLog | None) -> Iterator[Floats]:
+    done = 0
 
     def process(block: Floats) -> Floats:
-        out = np.empty(block.shape, np.float32)
-        stream.run(np.ascontiguousarray(block), out)
+        nonlocal done
+        block, out = np.ascontiguousarray(block), np.empty(block.shape, np.float32)
+        if speech and len(block):
+            ends, speaking = np.r_[0 : len(block) : rate // STEPS, len(block)], []
+            for start, end in pairwise(ends):
+                stream.run(block[start:end], out[start:end])
+                speaking.append(stream.speaking())
+            times = (done + ends[1:] - stream.latency) / rate
+            speech.add(times, np.array(speaking), times[-1])
+        else:
+            stream.run(block, out)
+        done += len(block)
         return out
 
-    return without_latency(process, blocks(), stream.latency)
+    return without_latency(process, blocks, stream.latency)
 
 
 def final_filters(audio: Floats, rate: int, settings: Settings) -> Floats:
-    """The separating filters at the end of (frames, 2) audio, as (output, input, taps)."""
+    """The separating filters at the end of (frames, microphones) audio, as (output, input, taps)."""
     if not settings.streams:
-        return last_filters(audio.T, rate, settings.taps)
-    stream = open_stream(rate, settings)
+        return last_filters(audio, rate, settings)
+    stream = open_stream(rate, settings, microphones=audio.shape[1])
     stream.run(np.ascontiguousarray(audio), np.empty(audio.shape, np.float32))
     return stream.filters()
+
+
+def _as_signals(audio: ArrayLike) -> NDArray[Any]:
+    array = np.asarray(audio)
+    if array.ndim not in (2, 3) or not 2 <= array.shape[-1] <= MOST_MICROPHONES or 0 in array.shape[1:]:
+        raise InputError(
+            f"the audio must have the shape (frames, microphones), with 2 to {MOST_MICROPHONES} microphones, "
+            f"not {array.shape}"
+        )
+    if array.ndim == 3 and array.shape[1] > MOST_SIGNALS:
+        raise InputError(
+            f"the shape {array.shape} is read as (frames, signals, microphones), with up to {MOST_SIGNALS} signals; "
+            "separate a batch of recordings one at a time"
+        )
+    array = as_frames(array, array.shape[1:], "the audio")
+    return array if array.ndim == 3 else array[:, None]
 
 
 def separate(
@@ -54,26 +97,24 @@ def separate(
     reduction: float | None = None,
     threads: int = 2,
 ) -> NDArray[Any]:
-    """Gives each of two talkers their own track.
+    """Gives each of 2 to 8 talkers their own track.
 
     Output k is the talker on microphone k's side, as that microphone would have heard them alone, with the input's
     shape, type and timing.
 
     Args:
-        audio: (frames, 2) floats. Or (frames, signals, 2): the first signal is the microphones, and the others go
-            through the same time-varying filters without steering them.
+        audio: (frames, microphones) floats. Or (frames, signals, microphones): the first signal steers, and the
+            others go through the same time-varying filters.
         rate: samples a second.
         stream: use only past audio, as Separator does. The ADF methods always do.
-        threads: 1 or 2. The result is the same.
+        threads: how many cores to use. The result is the same.
         method, taps, linear, latency_ms, reduction: as for Separator.
     """
-    settings, array = Settings(method, stream, taps, linear, latency_ms, reduction), np.asarray(audio)
-    array = as_frames(array, (max(array.shape[1], 1), 2) if array.ndim == 3 else (2,), "the audio")
+    settings, signals = Settings(method, stream, taps, linear, latency_ms, reduction), _as_signals(audio)
     if not settings.streams:
-        check_sound(array, check_rate(rate), "the audio")
-    signals = array if array.ndim == 3 else array[:, None]
-    out, done = np.empty(signals.shape, array.dtype), 0
+        check_sound(signals, check_rate(rate), "the audio")
+    out, done = np.empty(signals.shape, signals.dtype), 0
     for block in separate_blocks(in_blocks(signals), rate, settings, signals.shape[1], threads):
         out[done : done + len(block)] = block
         done += len(block)
-    return out.reshape(array.shape)
+    return out.reshape(np.shape(audio))

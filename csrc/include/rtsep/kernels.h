@@ -33,8 +33,8 @@ typedef struct {
     int frames, stride;
 } rtsep_shape;
 
-/* out[t] = a[t] a_gain + b[t] b_gain, where the gains are spectra. b may be NULL. */
-void rtsep_mix(rtsep_shape shape, const float *a, const float *a_gain, const float *b, const float *b_gain, float *out);
+/* out[t] is the sum over k < count of parts[k][t] gains[k], where the gains are spectra. */
+void rtsep_mix(rtsep_shape shape, const float *const *parts, const float *gains, int count, float *out);
 /* The spectrum that is the sum over t of a[t] conj(b[t]) weights[t]. weights may be NULL. */
 void rtsep_cross(rtsep_shape shape, const float *a, const float *b, const float *weights, float *out);
 /* The PHAT weighting of generalised cross-correlation: out = a conj(b) / (|a conj(b)| + floor). `out` may be a or b. */
@@ -58,40 +58,48 @@ void rtsep_dominance(rtsep_shape shape, const float *y1, const float *y2, const 
 /* The signs s that maximise the sum of votes[f] s[f] + links[f] s[f] s[f + 1]. They replace the votes. */
 void rtsep_best_signs(float *votes, const float *links, int count);
 /* Subtracts step * change from y, writes the weight of each point of y, and replaces change with weights * y.
- * `levels` is y's typical power in each bin; `work` is 2 rows. */
-void rtsep_reweigh(rtsep_shape shape, float *y, float *change, float step, const float *other, const float *levels,
+ * `rivals` is the other outputs' power at each point, and `levels` y's typical power in each bin. `work` is 2 rows. */
+void rtsep_reweigh(rtsep_shape shape, float *y, float *change, float step, const float *rivals, const float *levels,
                    float *work, float *weights);
-/* For each output: sums over the onsets in which it dominates of the microphones' phase difference (2 rows), their
- * level difference in nepers, and 1. `floor` is the power that an onset must pass; `work` is 5 rows. */
-void rtsep_onsets(rtsep_shape shape, const float *x1, const float *x2, const float *y1, const float *y2,
-                  const float *floor, float *work, float *sums);
-
-/* costs[t][g]: how badly `demixing` cancels in frame t, below `bins`, once microphone 2 is multiplied by gains[g].
- * `floors` is a row for each output, `bins` a multiple of 16, and `work` 6 rows. */
-void rtsep_gain_costs(rtsep_shape shape, const float *x1, const float *x2, const float *demixing, const float *floors,
-                      int bins, const float *gains, int count, float *work, float *costs);
-/* The path through [frames][count] costs that is cheapest when each step sideways costs `penalty`. Spoils the costs. */
+/* The path through [frames][count] costs that is cheapest when each change of state costs `penalty`. Spoils the costs.
+ */
 void rtsep_best_path(float *costs, int frames, int count, float penalty, int32_t *path);
 
 /* ---- Sway ---- */
 
-enum { RTSEP_POSE_SIZE = 8 }; /* the most numbers in a pose */
+enum {
+    RTSEP_POSE_SIZE = 8,  /* the most numbers in a pose */
+    RTSEP_SWAY_BAND = 64, /* bins that share a variance: with fewer, the fit chases the talker's harmonics */
+    RTSEP_SWAY_REACH = 7, /* bins on either side that a fit within one frame looks at */
+};
 
-/* Spectrograms: this output and then the other, and for each the share of its opposite that it still holds. */
+/* shares[k][j] is the share of output j that output k still holds, or NULL. It has a spectrum for each frame in which
+ * talker j speaks: rows[j][t] says which, and is -1 for the other frames. */
 typedef struct {
-    const float *output[2], *share[2];
-} rtsep_swayed;
+    int microphones;
+    const float *outputs[RTSEP_MOST_MICROPHONES], *shares[RTSEP_MOST_MICROPHONES][RTSEP_MOST_MICROPHONES];
+    const int32_t *rows[RTSEP_MOST_MICROPHONES];
+} rtsep_sway;
 
-/* The weight of each point of this output in a fit of its share, and that times the share which the point suggests.
- * `frame_weights` scales each frame, and `floor` is a row that is added to the variance. */
-void rtsep_sway_evidence(rtsep_shape shape, const rtsep_swayed *pair, const float *frame_weights, const float *floor,
-                         float *weighted, float *weights);
+/* Output k, less its shares of the others. */
+void rtsep_sway_clean(rtsep_shape shape, const rtsep_sway *sway, int k, float *out);
+/* For the share of one cleaned output in another, in these `frames` of them: the weight of each point in a fit, and
+ * that times the share which the point suggests. `presence` scales each frame; the row `floor` adds to the variance. */
+void rtsep_sway_evidence(rtsep_shape shape, const int32_t *frames, const float *own, const float *other,
+                         const float *share, const float *presence, const float *floor, float *weighted,
+                         float *weights);
+/* Moves a share toward its evidence, smoothed over bins by `taps`: their real parts, imaginary parts and sizes. `ridge`
+ * is a row, and `work` three rows with 16 floats more on either side. */
+void rtsep_sway_follow(rtsep_shape shape, const float *weighted, const float *weights, const float *taps,
+                       const float *ridge, float *work, float *share);
 /* Solves (matrix + diag(ridge)) solution = right in each bin. `matrix` is the rows of its upper triangle, `right` and
  * `solution` are `size` spectra, and the rest `size` rows. `determined` is 1 where the ridge had no say, down to 0. */
 void rtsep_solve_bins(int size, int stride, const float *matrix, const float *right, const float *ridge,
                       float *solution, float *determined);
-/* What to add to this output: less the other's bleed, plus its own bleed into the other times the spectrum `across`. */
-void rtsep_sway_correction(rtsep_shape shape, const rtsep_swayed *pair, const float *across, float *out);
+/* From cleaned outputs, talker k as their microphone heard them. `paths` is row k of the mixing matrix, and `absence`
+ * [output][frame][band] how much of each other output is given back. */
+void rtsep_sway_restore(rtsep_shape shape, const rtsep_sway *sway, int k, const float *paths, const float *absence,
+                        float *out);
 
 /* ---- Diffusion leaky LMS, sample by sample. Equation numbers are those of Zayyani and others; see docs/echo.md. ----
  */

@@ -10,7 +10,7 @@
 enum {
     RTSEP_BAND_SLOTS = 32,   /* floats in a row of values for each band */
     RTSEP_SPEECH_BANDS = 24, /* the lowest bands, which the network's body hears; each band above follows the last */
-    RTSEP_FEATURES = 14,     /* of each band */
+    RTSEP_FEATURES = 15,     /* of each band */
     RTSEP_FIRST_KNOT = -24,  /* with several knots, gains are given where a bin's Y is this many dB over its R, */
     RTSEP_KNOT_STEP = 16,    /* and at these steps from there */
 };

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from rtsep.core.arrays import Complexes, Floats
 from rtsep.core.spectra import irfft, power, rfft
-from rtsep.separation.iva.filters import TINY, Covariance, mixing, taps_of
+from rtsep.separation.estimate.filters import TINY, input_powers, inverse, output_powers, taps_of
 
 OTHER_TALKER = 2  # how many extra times the other talker's error counts
 STEPS = 7
@@ -45,19 +45,21 @@ class _Metric:
         return _Metric(powers[:, ::-1] * scale[:, None], -product * scale)
 
 
-def _error_metric(ideal: Complexes, covariance: Covariance) -> _Metric:
-    other = (mixing(ideal) * np.sqrt(covariance.through(ideal))).swapaxes(0, 1)[::-1]  # (output, microphone, bin)
+def _error_metric(ideal: Complexes, covariance: Complexes) -> _Metric:
+    other = (inverse(ideal) * np.sqrt(output_powers(ideal, covariance))).swapaxes(0, 1)[
+        ::-1
+    ]  # (output, microphone, bin)
     unbounded = power(other)
-    weight = OTHER_TALKER * np.minimum(1, 2 * covariance.powers.sum(0) / (unbounded.sum(1) + TINY))
-    powers = covariance.powers + weight[:, None] * unbounded
-    product = covariance.product + weight * other[:, 0] * other[:, 1].conj()
+    weight = OTHER_TALKER * np.minimum(1, 2 * input_powers(covariance).sum(0) / (unbounded.sum(1) + TINY))
+    powers = input_powers(covariance) + weight[:, None] * unbounded
+    product = covariance[0, 1] + weight * other[:, 0] * other[:, 1].conj()
     # The next sentence will not have this one's spectrum.
     powers, product = (part + 0.06 * _smoothed(part, 65) for part in (powers, product))
     powers += 1e-4 * powers + FLOOR * powers.mean() + 1e-9
     return _Metric(powers, product)
 
 
-def fit_causal(ideal: Complexes, covariance: Covariance, ahead: int, start: Floats | None) -> Floats:
+def fit_causal(ideal: Complexes, covariance: Complexes, ahead: int, start: Floats | None) -> Floats:
     """Responses in transform order that are zero beyond `ahead` samples of the future and half the taps of the past.
 
     Preconditioned conjugate gradients, from `start` or from the ideal filters cut short.
@@ -85,10 +87,11 @@ def fit_causal(ideal: Complexes, covariance: Covariance, ahead: int, start: Floa
     return responses
 
 
-def tone_correction(ideal: Complexes, responses: Floats, covariance: Covariance) -> Floats:
+def tone_correction(ideal: Complexes, responses: Floats, covariance: Complexes) -> Floats:
     """(output, 1, bin): the smooth gain that the causal filters lack. The closest fit is too quiet."""
     wanted, found = (
-        _smoothed(covariance.through(filters), ideal.shape[-1] // TONE_BANDS | 1) + 1e-5 * covariance.powers.mean()
+        _smoothed(output_powers(filters, covariance), ideal.shape[-1] // TONE_BANDS | 1)
+        + 1e-5 * input_powers(covariance).mean()
         for filters in (ideal, rfft(responses))
     )
     correction: Floats = np.sqrt(wanted / (found + TINY))[:, None]

@@ -8,14 +8,15 @@ speech is too thin to tell, the bin should point where the other bins point.
 import numpy as np
 from numpy.typing import NDArray
 
-from rtsep.core.arrays import Complexes, Floats
+from rtsep.core.arrays import Complexes, Floats, aligned
 from rtsep.core.bands import SPEECH_TOP
 from rtsep.core.eigen import eigh
 from rtsep.core.native import floats, lib
 from rtsep.core.spectra import PADDING, irfft, nearest_size, power, rfft, row, shape_of
-from rtsep.separation.iva.binwise import CELL
-from rtsep.separation.iva.excerpt import Excerpt
-from rtsep.separation.iva.filters import TINY, mixing
+from rtsep.separation.estimate.excerpt import Spectra
+from rtsep.separation.estimate.filters import TINY, inverse, output_powers
+
+CELL = 16  # bins that the kernels treat as one
 
 # The say of each kind of evidence, against 1 for the whole spectrum's pattern.
 NEIGHBOUR, REGION, DIRECTION, LOW_DIRECTION, AS_FOUND = 8, 10, 0.6, 0.3, 0.5
@@ -33,11 +34,11 @@ def _unit(patterns: Floats) -> Floats:
     return scaled
 
 
-def _dominance(excerpt: Excerpt, filters: Complexes) -> Floats:
+def _dominance(spectra: Spectra, filters: Complexes) -> Floats:
     """(frames, padded bins), each column with zero mean and unit length."""
-    first, second = excerpt.demixed(filters)
-    floor = row(0.002 * excerpt.covariance.through(filters).sum(0))
-    pattern = excerpt.bench.scratch[0](1, *shape_of(first))
+    first, second = spectra.demixed(filters)
+    floor = row(0.002 * output_powers(filters, spectra.covariance).sum(0))
+    pattern = aligned(*shape_of(first))
     lib.rtsep_dominance(shape_of(first), floats(first), floats(second), floats(floor), floats(pattern))
     pattern -= pattern.mean(0)
     pattern *= 1 / np.sqrt(np.einsum("tf,tf->f", pattern, pattern) + TINY)
@@ -94,20 +95,22 @@ def _swapped_range(agreement: Floats, features: Floats) -> Floats:
     return best
 
 
-def align_bins(excerpt: Excerpt, filters: Complexes) -> Complexes:
-    steering = mixing(filters)
+def align_bins(spectra: Spectra, filters: Complexes) -> Complexes:
+    steering = inverse(filters)
     loudness = np.sqrt(power(steering).sum(0)) + TINY
     steering /= loudness
     filters = filters * loudness[:, None]
-    pattern = _dominance(excerpt, filters)
+    pattern = _dominance(spectra, filters)
     by_cell = pattern.reshape(len(pattern), -1, CELL)
     links = NEIGHBOUR * np.einsum("tf,tf->f", pattern[:, 1:], pattern[:, :-1]) + np.float32(AS_FOUND)
 
-    bench, framing = excerpt.bench, excerpt.framing
-    speech_cells, cell = bench.bin(framing, SPEECH_TOP) // CELL, np.arange(by_cell.shape[1])
-    reach = (bench.bin(framing, REGION_WIDTH) / CELL + 0.1 * cell).astype(int)
+    framing = spectra.framing
+    speech_cells, cell = spectra.bin(SPEECH_TOP) // CELL, np.arange(by_cell.shape[1])
+    reach = (spectra.bin(REGION_WIDTH) / CELL + 0.1 * cell).astype(int)
     lower, upper = np.maximum(cell - reach, 0), np.minimum(cell + reach + 1, len(cell))
-    direction = DIRECTION + LOW_DIRECTION / (1 + (bench.frequencies(framing) / LOW) ** 2)
+    direction = DIRECTION + LOW_DIRECTION / (
+        1 + (np.linspace(0, spectra.rate / 2, framing.bins, dtype=np.float32) / LOW) ** 2
+    )
 
     directions = _Directions(steering)
     firsts = np.arange(BANDS) * speech_cells // BANDS
@@ -128,5 +131,5 @@ def align_bins(excerpt: Excerpt, filters: Complexes) -> Complexes:
         votes[:-PADDING] += direction * directions.votes(signs[:-PADDING])
         lib.rtsep_best_signs(floats(votes), floats(links), framing.bins)
         signs = votes
-    aligned: Complexes = np.where(signs[:-PADDING] > 0, filters, filters[::-1])
-    return aligned
+    kept = signs[:-PADDING] * np.sign(signs[: CELL * speech_cells].sum() + 0.5) > 0  # most bins came in order
+    return np.asarray(np.where(kept, filters, filters[::-1]))

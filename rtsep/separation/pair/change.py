@@ -10,8 +10,8 @@ import numpy as np
 
 from rtsep.core.arrays import Complexes, Floats
 from rtsep.core.spectra import power
-from rtsep.separation.iva.excerpt import Excerpt
-from rtsep.separation.iva.filters import TINY
+from rtsep.separation.estimate.excerpt import Spectra
+from rtsep.separation.estimate.filters import TINY
 
 BAND = 120, 2700  # Hz. Above this a swaying head changes as much as a new seat.
 GROUP = 15  # neighbouring bins that share a variance; one in three of them is looked at
@@ -24,14 +24,14 @@ class Change:
     share: float  # the same, over the most that this cut could explain
 
 
-def likeliest_change(excerpt: Excerpt, filters: Complexes, margin: float) -> Change | None:
+def likeliest_change(spectra: Spectra, filters: Complexes, margin: float) -> Change | None:
     """The best cut at least `margin` seconds from both ends, if the excerpt is long enough to have one."""
-    bench, framing = excerpt.bench, excerpt.framing
+    framing = spectra.framing
     skip = framing.size // 2 // framing.hop
-    period = skip * framing.hop / bench.rate
-    low = bench.bin(framing, BAND[0])
-    band = slice(low, low + (bench.bin(framing, BAND[1]) - low) // GROUP * GROUP, 3)
-    outputs = np.array([y[::skip, 0, band] + 1j * y[::skip, 1, band] for y in excerpt.demixed(filters)])
+    period = skip * framing.hop / spectra.rate
+    low = spectra.bin(BAND[0])
+    band = slice(low, low + (spectra.bin(BAND[1]) - low) // GROUP * GROUP, 3)
+    outputs = np.array([y[::skip, 0, band] + 1j * y[::skip, 1, band] for y in spectra.demixed(filters)])
     frames, edge = outputs.shape[1], round(margin / period)
     if frames <= 2 * edge:
         return None

@@ -1,0 +1,36 @@
+"""Two talkers whom neither microphone favours, or who never pause: auxiliary-function IVA, one frequency at a time.
+
+It minimises the sum over frames of the logarithm of each output's power in a band, less the log-determinant of the
+filters (Ono 2011, with the closed form for two channels of Ono 2012).
+"""
+
+import numpy as np
+
+from rtsep.core.arrays import Complexes, aligned
+from rtsep.core.bands import SPEECH_TOP
+from rtsep.core.native import floats, lib
+from rtsep.core.spectra import joined, row, shape_of, split
+from rtsep.separation.estimate.excerpt import Spectra
+from rtsep.separation.estimate.filters import input_powers, output_powers, projected_back
+from rtsep.separation.estimate.permutation import CELL, align_bins
+
+# Hz over which a talker's variance is averaged in each step. The whole spectrum first, which ties the bins together.
+BANDWIDTHS = None, None, None, None, 2000, 800, 300, 300
+FLOOR = 1e-3  # of a talker's mean power: how quiet the model lets them be
+EMPTY = 1e-7  # of the mean power: bins that hold less, as above a codec's cut-off, start with little say
+WORK_ROWS = 10
+
+
+def separate_bins(spectra: Spectra, filters: Complexes) -> Complexes:
+    """Improves two channels' demixing filters, and keeps the order that most of their bins have."""
+    (first, second), covariance = spectra.channels, spectra.covariance
+    speech_cells, work = spectra.bin(SPEECH_TOP) // CELL, aligned(WORK_ROWS, first.shape[-1])
+    filters = filters / np.sqrt(output_powers(filters, covariance) + EMPTY * input_powers(covariance).mean())[:, None]
+    for bandwidth in BANDWIDTHS:
+        floors = FLOOR * row(output_powers(filters, covariance)).reshape(2, -1, CELL).mean(2)
+        radius = -1 if bandwidth is None else spectra.bin(bandwidth / 2) // CELL
+        demixing = split(filters)
+        arrays = floats(first), floats(second), floats(floors)
+        lib.rtsep_iva_step(shape_of(first), *arrays, radius, speech_cells, floats(work), floats(demixing))
+        filters = joined(demixing)
+    return projected_back(align_bins(spectra, filters))

@@ -1,0 +1,52 @@
+"""The first filters, from the moments in which each talker is the one who is heard.
+
+In each bin of long frames, talker j's column of the mixing matrix A minimises the weighted square of x_k - A_kj x_j
+over j's moments. As the seating says whose moments they are, no order of outputs is left to find.
+"""
+
+import numpy as np
+
+from rtsep.core.arrays import Complexes, Floats
+from rtsep.core.spectra import cross, powers_of
+from rtsep.separation.estimate.excerpt import Excerpt, Spectra
+from rtsep.separation.estimate.filters import TINY, bounded, inverse, resized
+from rtsep.separation.estimate.iva import separate_bins
+
+QUIET, EMPTY = 0.1, 1e-5  # of a bin's usual power and of all bins': points below these count for less
+KNOWN = 0.5  # frames for which what was known before counts
+DOMINANCE = 2  # power of its own microphone's share of a point, by which the point is weighed
+FEWEST = 3  # moments in which each of two talkers must be heard for IVA to have something to find
+ENTANGLED = 0.17  # |A_12 A_21| from which regression alone cannot part two talkers
+VOICE = 200, 2000  # Hz in which that is judged
+
+
+def _regression(spectra: Spectra, alone: Floats, known: Complexes, dominance: int) -> Complexes:
+    mixing, powers = known.copy(), [powers_of(channel) for channel in spectra.channels]
+    total = sum(powers) + TINY
+    for j in np.flatnonzero(alone.any(1)):
+        usual = np.einsum("t,tf->f", alone[j], powers[j]) / alone[j].sum()
+        weights = alone[j, :, None] / (powers[j] + (QUIET * usual + EMPTY * usual.mean() + TINY))
+        if dominance:
+            weights *= (powers[j] / total) ** dominance
+        sums = np.array([cross(channel, spectra.channels[j], weights) for channel in spectra.channels])
+        sums += KNOWN * known[:, j]
+        mixing[:, j] = sums / sums[j]
+    return mixing
+
+
+def first_filters(excerpt: Excerpt, heard: Floats, known: Complexes) -> Complexes:
+    """`heard` is (microphones, moments), and covers the excerpt. The mixing matrix `known` stands in for the absent."""
+    spectra = Spectra(excerpt.workers, excerpt.channels)
+    framing, moments = spectra.framing, heard.shape[1]
+    middles = framing.start + framing.size / 2 + framing.hop * np.arange(len(spectra.channels[0]))
+    by_frame = np.array([np.interp(middles / excerpt.length * moments - 0.5, range(moments), row) for row in heard])
+    alone, known = np.maximum(2 * by_frame - by_frame.sum(0), 0).astype(np.float32), resized(known, framing.size)
+
+    filters = None
+    if excerpt.microphones == 2 and heard.sum(1).min() >= FEWEST:
+        mixing = _regression(spectra, alone, known, dominance=0)
+        if np.median(np.abs(mixing[0, 1] * mixing[1, 0])[slice(*map(spectra.bin, VOICE))]) > ENTANGLED:
+            filters = separate_bins(spectra, inverse(mixing))
+    if filters is None:
+        filters = inverse(_regression(spectra, alone, known, DOMINANCE))
+    return resized(bounded(filters, spectra.covariance), excerpt.taps, flatness=2)

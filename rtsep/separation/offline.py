@@ -1,0 +1,135 @@
+"""Separates a recording whose seating is known, a window at a time, so that memory does not grow with its length."""
+
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+
+from rtsep.core.arrays import Complexes, Floats, aligned
+from rtsep.core.blocks import in_blocks
+from rtsep.core.spectra import irfft, nearest_size
+from rtsep.separation.estimate.excerpt import Excerpt, Workers
+from rtsep.separation.estimate.filters import identity, inverse
+from rtsep.separation.estimate.refinement import refine
+from rtsep.separation.estimate.start import first_filters
+from rtsep.separation.render.linear import render_linear
+from rtsep.separation.render.post_filter import Decisions
+from rtsep.separation.settings import Settings
+from rtsep.separation.speech import SpeechLog
+from rtsep.separation.track.arrivals import measure
+from rtsep.separation.track.interruptions import bursts, working_sets
+from rtsep.separation.track.seating import Seating, seat
+from rtsep.separation.track.windows import Window, windows
+
+# All in seconds.
+FILTER = 1.4
+FADE = 0.064  # from one window to the next
+SHORTEST = 1  # less than this comes back as it is
+
+ROUNDS = 4, 4  # of conjugate gradients
+
+
+class Separation:
+    """What is held from one window to the next: the seating, and the talkers' paths as they were last learned."""
+
+    def __init__(self, workers: Workers, seating: Seating, settings: Settings, speech: SpeechLog | None = None) -> None:
+        self._workers, self._gains, self._settings, self._speech = workers, seating.gains, settings, speech
+        self._taps = nearest_size(settings.taps or FILTER * workers.rate)
+        self.mixing = identity(len(seating.gains), self._taps // 2 + 1)
+
+    def tracks(self, window: Window) -> Floats:
+        """(signals, microphones, samples), context included."""
+        if window.audio.shape[2] < SHORTEST * self._workers.rate:
+            return window.audio
+        microphones, scale = self.normalised(window)
+        tracks = self._post_filtered(window, microphones, self.linear(window, microphones))
+        del microphones
+        tracks /= scale
+        tracks = window.as_recorded(tracks)
+        burst = bursts(tracks[0], window.audio[0], self._workers.rate)
+        for share in (burst, self._settings.remainder or None):
+            if share is not None:
+                tracks += share * (window.audio - tracks)
+        return tracks
+
+    def normalised(self, window: Window) -> tuple[Floats, Floats]:
+        """The microphones in step, equally sensitive, at unit power and without offset; and their scale."""
+        microphones = window.in_step()
+        for channel in microphones.reshape(-1, microphones.shape[2]):
+            sounding = channel != 0  # a mute has no offset
+            np.subtract(channel, channel.sum() / np.float32(np.count_nonzero(sounding) or 1), channel, where=sounding)
+        power = np.einsum("mt,mt->m", microphones[0], microphones[0]) @ self._gains**2 / microphones[0].size
+        scale = self._gains[:, None] / np.sqrt(power or np.float32(1))
+        microphones *= scale
+        return microphones, scale
+
+    def linear(self, window: Window, microphones: Floats) -> Floats:
+        """Each set of microphones is separated where it works."""
+        tracks = microphones.copy()
+        for working, share in working_sets(window.audio[0], self._workers.rate):
+            if share is None:
+                return render_linear(
+                    self._workers, microphones, self._learn(microphones[0], window, working), self._taps
+                )
+            signals = microphones[:, working] * share
+            filters = self._learn(signals[0], window, working)
+            tracks[:, working] += share * (render_linear(self._workers, signals, filters, self._taps) - signals)
+        return tracks
+
+    def _learn(self, channels: Floats, window: Window, working: list[int]) -> Complexes:
+        excerpt, among = Excerpt(self._workers, channels, self._taps), np.ix_(working, working)
+        filters = first_filters(excerpt, window.heard[working], self.mixing[among])
+        for steps in ROUNDS:
+            filters = refine(excerpt, filters, steps)
+        self.mixing[among] = inverse(filters)
+        return filters
+
+    def _post_filtered(self, window: Window, microphones: Floats, linear: Floats) -> Floats:
+        if self._settings.linear and not self._speech:
+            return linear
+        rate = self._workers.rate
+        decisions = Decisions.about(microphones[0], linear[0], rate)
+        if self._speech:
+            times, end = window.start / rate + decisions.times, (window.start + window.part.stop) / rate
+            self._speech.add(times, decisions.speaking, end)
+        if self._settings.linear:
+            return linear
+        tracks, seed = aligned(*linear.shape), window.start // decisions.frames.hop
+        self._workers.each(
+            lambda k: decisions.render(k, microphones[:, k], linear[:, k], tracks[:, k], seed), range(linear.shape[1])
+        )
+        return tracks
+
+
+def last_filters(audio: Floats, rate: int, settings: Settings) -> Floats:
+    """What the last window of (frames, microphones) audio teaches, with lag 0 in the middle."""
+    seating = seat(measure(in_blocks(audio)(), rate, audio.shape[1]))
+    separation, last = Separation(Workers(rate), seating, settings), None
+    for last in windows(in_blocks(audio[:, None])(), rate, 1, seating):  # noqa: B007
+        pass
+    if last:
+        separation.linear(last, separation.normalised(last)[0])
+    filters = inverse(separation.mixing) * np.outer(1 / seating.gains, seating.gains)[..., None]
+    return np.fft.fftshift(irfft(filters), -1)
+
+
+def separate_offline(
+    blocks: Iterable[Floats],
+    rate: int,
+    signals: int,
+    seating: Seating,
+    settings: Settings,
+    threads: int,
+    speech: SpeechLog | None,
+) -> Iterator[Floats]:
+    """Blocks are (frames, signals, microphones), in and out."""
+    with ThreadPoolExecutor(threads, "rtsep") as pool:
+        separation = Separation(Workers(rate, pool if threads > 1 else None), seating, settings, speech)
+        overhang = np.zeros((signals, len(seating.gains), 0), np.float32)
+        for window in windows(blocks, rate, signals, seating):
+            tracks, part = separation.tracks(window), window.part
+            fading = tracks[..., part][..., : overhang.shape[2]]
+            fading += (overhang - fading) * np.linspace(1, 0, overhang.shape[2], dtype=np.float32)
+            overhang = tracks[..., part.stop :][..., : round(FADE * rate)].copy()
+            yield from (block.copy("K") for block in in_blocks(tracks[..., part].transpose(2, 0, 1))())
+            del window, tracks, fading  # before the next are made

@@ -1,0 +1,52 @@
+"""The linear stage of a file: fixed filters, and then what they leave while heads move."""
+
+import numpy as np
+
+from rtsep.core.arrays import Complexes, Floats, aligned
+from rtsep.core.native import floats, lib
+from rtsep.core.spectra import band_powers, shape_of, split
+from rtsep.separation.estimate.excerpt import Excerpt, Workers
+from rtsep.separation.estimate.filters import TINY, inverse, resized
+from rtsep.separation.estimate.sway import FRAME, Sway, bands_of, learn_sway
+
+UNEXPLAINED = 0.5  # of the power of a talker's shares: an output that holds no more than this holds only their bleed
+
+
+def _absence(sway: Sway, cleaned: list[Floats]) -> Floats:
+    """(outputs, frames, bands), from 0 to 1: how far an output is only what is left of the others' bleed.
+
+    Taking that from another microphone would harm the talker who is there, so it is given back.
+    """
+    edges = bands_of(cleaned[0].shape[-1], lib.RTSEP_SWAY_BAND)
+    powers = np.array([band_powers(output, edges) for output in cleaned])
+    bleed = np.zeros_like(powers)
+    for j, talker in sway.talkers.items():
+        for k in talker.shares:
+            bleed[k] += UNEXPLAINED * talker.usual_share(k, edges) * powers[j]
+    return np.asarray(1 / (1 + np.minimum(powers / (bleed + TINY), 1e9) ** 2))
+
+
+def _undo_sway(workers: Workers, outputs: Floats, mixing: Complexes) -> None:
+    """Corrects (signals, microphones, samples) in place. The first signal steers."""
+    framing = workers.frames(FRAME)
+    paths, sway, absence = split(resized(mixing, framing.size)), None, None
+    for signal in outputs:
+        spectra = workers.each(framing.analyse, signal)
+        if not (sway := sway or learn_sway(workers, spectra)).talkers:
+            return
+        spectra = sway.cleaned(workers, spectra)
+        absence = _absence(sway, spectra) if absence is None else absence
+        described, _rows = sway.described(spectra)
+        for k, track in enumerate(signal):
+            heard = aligned(*spectra[k].shape)
+            lib.rtsep_sway_restore(shape_of(heard), described, k, floats(paths[k]), floats(absence), floats(heard))
+            framing.synthesise(heard, track)
+
+
+def render_linear(workers: Workers, signals: Floats, filters: Complexes, taps: int) -> Floats:
+    """Each talker as their own microphone heard them, from (signals, microphones, samples) near unit power."""
+    outputs = aligned(*signals.shape)
+    for signal, out in zip(signals, outputs, strict=True):
+        Excerpt(workers, signal, taps).filtered(filters, out)
+    _undo_sway(workers, outputs, inverse(filters))
+    return outputs

@@ -1,0 +1,149 @@
+"""Which of two microphones each moment's talker belongs to, and how late the second microphone is.
+
+A talker reaches their own microphone sooner and louder than the other talker does, whatever lag or gain a recorder
+adds. So only the *contrast* between two talkers is trusted, measured where one follows the other. Midway between them
+lies the recorder's lag. A jump of that lag moves the arrival time and leaves the level, where a change of talker moves
+both; Viterbi's algorithm finds the fewest jumps that explain every moment.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from rtsep.core.arrays import Doubles
+from rtsep.core.native import ffi, floats, lib
+
+# All in seconds.
+ELECTRICAL = 8e-6  # a sound that is simultaneous to within this came through a mixer or a codec
+FINEST = 60e-6  # contrast that two talkers need
+PLAIN = 0.3e-3  # contrast that no head moves between two moments
+COMPACT = 1.2e-3  # up to this contrast the microphones are so close that level need not show it
+SMALLEST_JUMP = 0.8e-3
+LONGEST_PATH = 6e-3  # across a table. A lone talker's lead beyond this is a lag
+USUAL_PATH = 2e-3
+
+NEIGHBOURS = 3  # later moments that each is compared with
+SPREAD = 0.12  # of a contrast, by which its readings differ
+ALTERNATIONS = 3  # that one talker's change of seat does not explain
+FEWEST = 3  # moments that make a talker
+JUMP_COST = 4  # in moments that fit nothing
+MOST_LAGS = 12
+LEVEL_ERROR = 2.5  # dB, of one moment
+DRIER = 0.5  # dB by which onsets are sharper there
+OWN_MICROPHONE = 4  # dB by which a talker is louder at a microphone of their own, at least
+
+
+@dataclass(frozen=True)
+class Moments:
+    """Some of one pair's Arrivals."""
+
+    numbers: np.ndarray
+    lead: Doubles
+    level: Doubles
+    dryness: Doubles
+    clarity: Doubles
+    uniqueness: Doubles
+
+    def where(self, chosen: np.ndarray) -> "Moments":
+        return Moments(*(values[chosen] for values in vars(self).values()))
+
+
+@dataclass(frozen=True)
+class Sides:
+    """What arrival times say about a pair. The arrays have a value for each of the moments."""
+
+    moments: Moments
+    first: np.ndarray  # whether it is the first microphone's talker
+    lag: Doubles  # seconds by which the second microphone is late
+    gain: float  # dB by which the first microphone is more sensitive
+    talkers: int  # 1 or 2
+
+
+@dataclass(frozen=True)
+class _Contrast:
+    lead: float = 0
+    level: float = 0
+    middle_level: float = 0
+
+
+def _contrast(moments: Moments) -> _Contrast | None:
+    """The commonest step from one moment to the next that is too sudden for a moving head."""
+    earlier = np.concatenate([np.arange(len(moments.lead) - apart) for apart in range(1, NEIGHBOURS + 1)])
+    later = np.concatenate([np.arange(apart, len(moments.lead)) for apart in range(1, NEIGHBOURS + 1)])
+    steps = moments.lead[later] - moments.lead[earlier]
+    sudden = np.abs(steps) > max(FINEST, 12 * np.quantile(np.abs(steps), 0.25))
+    if not sudden.any():
+        return None
+    earlier, later, steps = earlier[sudden], later[sudden], steps[sudden]
+    leads, levels = np.abs(steps), np.sign(steps) * (moments.level[later] - moments.level[earlier])
+    physical = np.maximum(levels / LEVEL_ERROR, 0) + np.where(leads < COMPACT, 1, 0.1)
+    votes = (
+        moments.clarity[earlier] * moments.clarity[later] * np.minimum(leads / PLAIN, 1) ** 2 * np.minimum(physical, 4)
+    )
+    candidates = np.quantile(leads, np.linspace(0, 1, 100), weights=votes, method="inverted_cdf")
+    alike = np.abs(np.log(leads / candidates[:, None])) < SPREAD
+    best = alike[(alike @ votes).argmax()]
+    middles = (moments.level[later] + moments.level[earlier]) / 2
+    return _Contrast(*(float(np.median(values[best])) for values in (leads, levels, middles)))
+
+
+def _lags(moments: Moments, contrast: _Contrast) -> Doubles:
+    """The lead midway between the talkers, at each moment."""
+    signs = np.array([1, -1])[:, None]
+    middles = moments.lead - signs * contrast.lead / 2  # if it is the one talker, or the other
+    misses = ((moments.level - contrast.middle_level - signs * contrast.level / 2) / LEVEL_ERROR) ** 2 / 2
+    likely = np.maximum(np.exp(misses.min(0) - misses), 0.5)
+    tolerance = max(contrast.lead / 4, 0 if contrast.lead else SMALLEST_JUMP / 2)
+
+    def fit(lag: float, within: float) -> Doubles:
+        return np.asarray((likely / (1 + ((middles - lag) / within) ** 4)).max(0))
+
+    lags: list[float] = []
+    left = np.unique(np.quantile(middles, np.linspace(0, 1, 150), method="nearest"))
+    while len(left) and len(lags) < MOST_LAGS:
+        lags.append(max(left, key=lambda lag: fit(lag, tolerance) @ moments.clarity))
+        left = left[np.abs(left - lags[-1]) > SMALLEST_JUMP]
+    sure = moments.clarity * np.maximum(moments.uniqueness, 0.02)  # a reflection that takes the lead is no jump
+    costs = -np.array([sure * fit(lag, max(tolerance, SMALLEST_JUMP / 2)) for lag in lags], np.float32).T.copy()
+    path = np.empty(len(costs), np.int32)
+    lib.rtsep_best_path(floats(costs), *costs.shape, JUMP_COST, ffi.from_buffer("int32_t[]", path))
+    return np.array(lags)[path]
+
+
+def _two_talkers(moments: Moments) -> Sides | None:
+    if (contrast := _contrast(moments)) is None:
+        return None
+    lag = _lags(moments, contrast)
+    off = moments.lead - lag
+    seated = np.abs(np.abs(off) - contrast.lead / 2) < contrast.lead / 4
+    first = off > 0
+    groups = first & seated, ~first & seated
+    if min(moments.clarity[group].sum() for group in groups) < FEWEST:
+        return None
+    leads, levels = ([float(np.median(x[group])) for group in groups] for x in (moments.lead, moments.level))
+    gain, louder = (levels[0] + levels[1]) / 2, levels[0] - levels[1]
+    alternating = np.count_nonzero(np.diff(first[seated])) >= ALTERNATIONS
+    across = leads[0] > 0 > leads[1] and (contrast.lead < COMPACT or louder > OWN_MICROPHONE / 2)
+    if across or louder > 2 * OWN_MICROPHONE or (alternating and abs(gain) < OWN_MICROPHONE + 2 * louder):
+        return Sides(moments, first, lag, gain, 2)
+    return None
+
+
+def _one_talker(moments: Moments) -> Sides:
+    """With no contrast, lag and gain are taken to be small. Between close microphones only the lead tells the side."""
+    leads, level = _lags(moments, _Contrast()), float(np.median(moments.level))
+    lead = float(np.median(leads))
+    compact = abs(lead) < COMPACT / 2 and np.median(moments.clarity * moments.uniqueness) > 0.5
+    cues = level / OWN_MICROPHONE, lead / COMPACT * (abs(lead) < LONGEST_PATH), np.median(moments.dryness) / DRIER
+    first = (lead if compact else np.tanh(cues).sum()) > 0
+    path = lead if 0 < lead * (1 if first else -1) < LONGEST_PATH else USUAL_PATH * (1 if first else -1)
+    gain = level if compact else 0 if (level > 0) == first else 2 * level
+    return Sides(moments, np.full(len(leads), first), leads - path, gain, 1)
+
+
+def decide_sides(moments: Moments) -> Sides | None:
+    """None if the pair heard too little to tell."""
+    moments = moments.where((moments.clarity > 0) & (np.abs(moments.lead) > ELECTRICAL))
+    if moments.clarity.sum() < FEWEST or len(moments.lead) <= NEIGHBOURS:
+        return None
+    return _two_talkers(moments) or _one_talker(moments)

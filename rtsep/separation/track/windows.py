@@ -1,0 +1,81 @@
+"""Cuts a recording into windows that one set of filters can fit, with the microphones' lags taken out."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rtsep.core.arrays import Floats, aligned
+from rtsep.core.blocks import Tape
+from rtsep.separation.track.arrivals import moment_at
+from rtsep.separation.track.seating import Seating
+
+# All in seconds.
+LONGEST = 64  # that is learned from at once
+SHORTEST = 3  # between two changes of seat
+CONTEXT = 0.5  # on either side of a window's own part, for the filters to reach into
+
+
+@dataclass(frozen=True)
+class Window:
+    audio: Floats  # (signals, microphones, samples) as recorded, with its context
+    start: int  # of that, in the recording
+    part: slice  # of its samples that are its own
+    heard: Floats  # the seating's, for its moments
+    lags: NDArray[np.intp]  # likewise, in samples
+    moment: int  # samples
+
+    def in_step(self) -> Floats:
+        """The audio without lags."""
+        return self._shifted(self.audio, 1)
+
+    def as_recorded(self, tracks: Floats) -> Floats:
+        """Gives tracks their microphones' lags back."""
+        return self._shifted(tracks, -1) if self.lags.any() else tracks
+
+    def _shifted(self, audio: Floats, sign: int) -> Floats:
+        out, length = aligned(*audio.shape), audio.shape[2]
+        for k, lags in enumerate(self.lags):
+            jumps = [0, *np.flatnonzero(np.diff(lags)) + 1, len(lags)]
+            for first, last in pairwise(jumps):
+                start, end, shift = first * self.moment, min(last * self.moment, length), sign * lags[first]
+                if shift:
+                    out[:, k, start:end] = audio[:, k].take(np.arange(start + shift, end + shift), 1, mode="clip")
+                else:
+                    out[:, k, start:end] = audio[:, k, start:end]
+        return out
+
+
+def _cuts(seating: Seating, moments_a_second: float) -> list[int]:
+    """At each change of seat, and evenly between them."""
+    moments, shortest = seating.heard.shape[1], SHORTEST * moments_a_second
+    stays = [0]
+    for move in seating.moves:
+        if stays[-1] + shortest <= move <= moments - shortest:
+            stays.append(move)
+    cuts = [0]
+    for first, last in pairwise([*stays, moments]):
+        count = int(np.ceil((last - first) / (LONGEST * moments_a_second)))
+        cuts += [first + (last - first) * (n + 1) // count for n in range(count)]
+    return cuts
+
+
+def windows(blocks: Iterable[Floats], rate: int, signals: int, seating: Seating) -> Iterator[Window]:
+    """Blocks are (frames, signals, microphones). The windows' parts follow each other without gaps."""
+    microphones, moment = len(seating.heard), moment_at(rate)
+    lags = np.rint(seating.lags * rate).astype(np.intp)
+    context = -(-(round(CONTEXT * rate) + int(np.abs(lags).max(initial=0))) // moment)
+    tape, kept = Tape(blocks, signals, microphones), np.zeros((signals, microphones, 0), np.float32)
+    for first, last in pairwise(_cuts(seating, rate / moment)):
+        span = slice(max(first - context, 0), last + context)
+        audio, filled = aligned(signals, microphones, (span.stop - span.start) * moment), kept.shape[2]
+        audio[..., :filled] = kept
+        for piece in tape.pieces(audio.shape[2] - filled):
+            audio[..., filled : filled + len(piece)] = piece.transpose(1, 2, 0)
+            filled += len(piece)
+        part = slice((first - span.start) * moment, min((last - span.start) * moment, filled))
+        kept = audio[..., (max(last - context, 0) - span.start) * moment : filled].copy()
+        yield Window(audio[..., :filled], span.start * moment, part, seating.heard[:, span], lags[:, span], moment)
+        del audio  # before the next is made
