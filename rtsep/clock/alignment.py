@@ -27,6 +27,8 @@ from rtsep.limits import MOST_MICROPHONES
 
 OPENING = 150  # seconds
 SETTLING = 60  # seconds after a step by which its size is known
+MARGIN = 3  # seconds around a step's bounds in which it is also sought, because one match can be chance
+CHANCE_FIT = 0.01  # of a short frame to unrelated sound. Each frame outside the bounds costs as much
 ONE_CLOCK = 1e-6  # drift that a measurement can show between tracks of one recorder
 UNFELT = 2e-4  # seconds of slip over a whole recording that such drift may add up to
 TWINS = 0.012  # seconds by which two seats in a room can differ, if they are equally loud in both tracks
@@ -107,14 +109,15 @@ class _Pass:
         """
         tracker, step = self.tracker, self.tracker.steps[number]
         lost = max(-step.size, 0)
-        start = max(min(step.after, step.before - lost) - 1, self.places[-1] if self.places else 0)
-        seconds = max(1, int(step.before - lost + 2 - start))
+        start = max(min(step.after, step.before - lost) - MARGIN, self.places[-1] if self.places else 0)
+        seconds = max(1, int(step.before - lost + MARGIN + 1 - start))
         seats = np.array(tracker.seats(now, MOST_MICROPHONES) or [self._delay + tracker.stepped])
         old = seats - sum(later.size for later in tracker.steps[number:]) - tracker.drift * (now - start - seconds / 2)
-        lead = self._fits(start, seconds, old) - self._fits(
-            start + lost, seconds, old + step.size + tracker.drift * lost
-        )
-        return start + (int(np.cumsum(lead).argmax()) * _SHORT.hop + _SHORT.size / 2) / RATE
+        new = old + step.size + tracker.drift * lost
+        lead = self._fits(start, seconds, old) - self._fits(start + lost, seconds, new)
+        times = start + (np.arange(len(lead)) * _SHORT.hop + (_SHORT.size + _SHORT.hop) / 2) / RATE
+        totals = np.cumsum(lead + CHANCE_FIT * (1.0 * (times < step.after) - (times > step.before - lost)))
+        return float(np.median(times[totals > totals.max() - 4 * CHANCE_FIT]))
 
     def alignment(self) -> Alignment:
         """Each second gets the drift that was fitted around it, and the delay lies midway between the talkers'."""
@@ -129,6 +132,7 @@ class _Pass:
 
 
 def _followed(tracks: Tracks, stretches: list[Stretch], drift: float, twins: float = 0) -> _Pass:
+    """One pass, or another with hindsight if the first found steps of its own."""
     found, told = _Pass(tracks, stretches, ClockTracker(drift, True, twins)), {each[0].time for each in stretches}
     steps = [step for step in found.tracker.steps if step.before not in told]
     sizes = np.array([step.size for step in steps])
@@ -157,9 +161,6 @@ def align(first: Narrowband, second: Narrowband) -> Alignment | None:
     alignment = found.alignment()
     if round_trip:
         return replace(alignment, offset=alignment.offset - round_trip / 2, leak=(-round_trip / 2, round_trip / 2))
-    direction = leak_direction(first, second, stretches)
-    return (
-        replace(alignment, leak=(min(0, direction * LONGEST_LEAK), max(0, direction * LONGEST_LEAK)))
-        if direction
-        else alignment
-    )
+    if longest := LONGEST_LEAK * leak_direction(first, second, stretches):
+        return replace(alignment, leak=(min(0, longest), max(0, longest)))
+    return alignment
