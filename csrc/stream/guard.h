@@ -40,7 +40,4 @@ static inline void guard_judge(track_guard *guard, const cross_filter *filter, i
         guard->verdict = harmful ? HARMFUL : SOUND;
 }
 
-/* Whether the filters have stopped removing anything. */
-static inline bool guard_failing(const track_guard *guard) { return guard->left > 0.6f * guard->heard; }
-
 #endif

@@ -53,7 +53,7 @@ static void update_filters(linear_stage *stage, int k)
     }
     if (found == HARMFUL)
         cross_scale(&stage->filter, k, GUARD_SHRINK);
-    tracker_follow(&stage->tracker, k, stage->next_waits, guard_failing(&stage->guards[k]));
+    tracker_follow(&stage->tracker, k, stage->next_waits);
     cross_prepare(&stage->filter, k);
 }
 
@@ -64,8 +64,9 @@ static void do_job(linear_stage *stage, int job)
         onsets_analyse(&stage->onsets);
         if (!stage->onsets.one_signal)
             seats_follow(&stage->seats, &stage->onsets);
-        plan_waits(stage);
     } else if (job == 1) {
+        upsets_watch(stage->watches, &stage->tracker, &stage->seats);
+        plan_waits(stage);
         tracker_listen(&stage->tracker);
     } else {
         update_filters(stage, job - 2);

@@ -9,7 +9,7 @@
 #include <stdatomic.h>
 
 #include "stream/guard.h"
-#include "stream/tracker.h"
+#include "stream/upsets.h"
 
 typedef struct {
     onset_analyser onsets;
@@ -17,6 +17,7 @@ typedef struct {
     cross_filter filter;
     cross_tracker tracker;
     track_guard guards[MOST];
+    upset_watch watches[MOST][MOST];
     _Atomic uint64_t resets;
     int longest_wait, least_wait;
     int waits[MOST], next_waits[MOST]; /* samples: in this block, and from the next */

@@ -84,31 +84,37 @@ static float side(int talker, int other) { return talker < other ? 1 : -1; }
 
 static microphone_pair *pair_of(seating *seats, int a, int b) { return &seats->pairs[a < b ? a : b][a < b ? b : a]; }
 
-/* The present sound is this talker's. Their seat is where most of their recent onsets came from, so an echo off a wall,
- * or a codec that makes both channels alike for a moment, does not move it. Nor does a voice that is far less near. */
+/* Whether most of a talker's recent onsets came from the present place. An echo off a wall does not get so many, nor
+ * does a codec that makes both channels alike for a moment. */
+static bool wins_vote(microphone_pair *pair, int ballot)
+{
+    float votes = 0;
+    pair->places[pair->present].votes[ballot] += 1;
+    for (int n = 0; n < PLACES; n++)
+        votes += pair->places[n].votes[ballot] *= VOTE_KEEP;
+    return pair->places[pair->present].votes[ballot] > votes / 2;
+}
+
+/* The present sound is this talker's, and has just begun at microphone k too. */
 static void take_seat(seating *seats, int talker, int k, uint64_t frame)
 {
     microphone_pair *pair = pair_of(seats, talker, k);
-    place *where = &pair->places[pair->present];
+    const place *where = &pair->places[pair->present];
     bleed_path *path = &seats->paths[k][talker], *back = &seats->paths[talker][k];
     const float sign = side(talker, k), nearness = sign * pair->nearness, delay = sign * where->delay;
-    const int ballot = talker < k;
-    float votes = 0;
-    where->votes[ballot] += 1;
-    for (int n = 0; n < PLACES; n++)
-        votes += pair->places[n].votes[ballot] *= VOTE_KEEP;
-    if (where->heard != frame || where->votes[ballot] < votes / 2) {
+    const float moved = fabsf(delay - path->delay) / seats->millisecond;
+    if (!wins_vote(pair, talker < k) || where->heard != frame) {
         if (!path->placed && nearness > PLAIN)
             *path = (bleed_path){.known = true, .level = -sign * where->level};
         return;
     }
-    if (!path->placed || fabsf(delay - path->delay) < SAME_PLACE * seats->millisecond ||
-        nearness > RIVAL * path->nearness)
-        *path = (bleed_path){true, true, delay, -sign * where->level, nearness};
-    path->nearness *= WEIGHT_KEEP;
-    if (back->placed &&
-        fabsf(delay + back->delay) < APART * seats->millisecond) /* it had been taken for the other talker's */
-        back->known = back->placed = false;
+    if (path->placed && moved > SAME_PLACE && nearness < RIVAL * path->nearness) { /* a voice with no microphone */
+        path->nearness *= WEIGHT_KEEP;
+        return;
+    }
+    if (back->placed && fabsf(delay + back->delay) < APART * seats->millisecond)
+        *back = (bleed_path){0}; /* it had been taken for the other talker's */
+    *path = (bleed_path){true, true, delay, -sign * where->level, nearness, path->jumped, path->turned};
 }
 
 static void judge_spacing(seating *seats)
@@ -146,4 +152,33 @@ void seats_follow(seating *seats, const onset_analyser *onsets)
     }
     if (microphones == 2)
         judge_spacing(seats);
+}
+
+float seats_moved(const seating *seats, int k, int talker)
+{
+    const microphone_pair *pair = &seats->pairs[k < talker ? k : talker][k < talker ? talker : k];
+    const float sign = side(talker, k);
+    const place *where = &pair->places[pair->present];
+    const bool theirs = where->share > FLOOR / 2 && sign * nearness_of(pair, where, seats->millisecond) > 0;
+    return theirs ? sign * where->delay - seats->paths[k][talker].delay : 0;
+}
+
+static void upset(bleed_path *path, int samples, float gain)
+{
+    if (path->placed) {
+        path->delay += (float)samples, path->jumped += samples;
+        path->level += gain, path->turned += gain;
+    }
+}
+
+void seats_upset(seating *seats, int k, int talker, int samples, float gain, bool both)
+{
+    upset(&seats->paths[k][talker], samples, gain);
+    if (!both)
+        return;
+    upset(&seats->paths[talker][k], -samples, -gain);
+    microphone_pair *pair = pair_of(seats, talker, k);
+    for (place *where = pair->places; where < pair->places + PLACES; where++)
+        where->level += side(k, talker) * gain;
+    pair->gain += side(k, talker) * gain;
 }

@@ -35,6 +35,8 @@ typedef struct {
     float delay; /* samples; below 0 if their own microphone is late */
     float level; /* dB */
     float nearness;
+    int jumped;   /* the sum of the jumps in the delay */
+    float turned; /* and of the sudden changes in the level */
 } bleed_path;
 
 typedef struct {
@@ -50,5 +52,9 @@ typedef struct {
 void seats_init(seating *seats, int microphones, int rate);
 /* Takes the frame that has been analysed. */
 void seats_follow(seating *seats, const onset_analyser *onsets);
+/* Samples by which the present sound reaches microphone k later than this talker's did, if it may be theirs. */
+float seats_moved(const seating *seats, int k, int talker);
+/* The talker has suddenly become so much later and louder at microphone k. With `both`, that microphone has. */
+void seats_upset(seating *seats, int k, int talker, int samples, float gain, bool both);
 
 #endif

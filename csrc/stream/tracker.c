@@ -19,8 +19,9 @@ static const float WINDOWED = 0.3f;                           /* the share of a 
 static const float RETURN = 0.004f;                           /* toward the mean */
 static const float MEAN_MEMORY = 800;                         /* blocks of speech */
 static const float SEPARATED = 0.05f;                         /* the power of the bleed that a pair's filters leave */
-static const float JUMP = 0.8f;                               /* ms: more than a lean moves a seat */
-static const float MARGIN = 0.3f;                             /* ms that an arrival spreads either way */
+static const float STALE = 0.3f; /* the power by which the weights may differ from their mean, over their own */
+static const float STALE_KEEP = 0.985f;
+static const float MARGIN = 0.3f; /* ms that an arrival spreads either way */
 static const float SILENCE = 1e-30f;
 static const float TAPER_RISE = 0.4f, TAPER_FALL = 0.33f, WINDOW_FALL = 0.3f; /* of a partition */
 enum { BINS_IN_KHZ = 64 };                                                    /* about: a frame is two partitions */
@@ -128,6 +129,16 @@ static void weigh_error(const cross_tracker *tracker, int k, float *restrict err
     }
 }
 
+/* Whether the weights have left their mean for good. Sway alone changes little between 200 and 800 Hz. */
+static bool mean_is_stale(const float *weights, const float *mean, int stride)
+{
+    float away = 0, size = 0;
+    for (int part = 0; part < 2; part++)
+        for (int f = part * stride + BINS_IN_KHZ / 5; f < part * stride + 4 * BINS_IN_KHZ / 5; f++)
+            away += (weights[f] - mean[f]) * (weights[f] - mean[f]), size += weights[f] * weights[f];
+    return away > STALE * size;
+}
+
 /* Scales and shifts a whole filter by what best explains the error, and lets it fall back toward its mean. */
 static void sway(cross_tracker *tracker, int k, int j, const float *restrict gain, const float *restrict inverse)
 {
@@ -142,6 +153,8 @@ static void sway(cross_tracker *tracker, int k, int j, const float *restrict gai
 
     const float presence = tracker->seats->presence[j];
     tracked->heard = fminf(tracked->heard + presence / 2, MEAN_MEMORY); /* halved: the first weights are the worst */
+    if (mean_is_stale(path.weights, tracked->mean, stride))
+        tracked->heard *= STALE_KEEP;
     const sway_step step = {
         .scale = sums.in_phase / STEP / (1 / GAIN_WANDER + WINDOWED * sums.power),
         .turn = sums.quadrature / STEP / (1 / DELAY_WANDER + WINDOWED * sums.turning_power) / BINS_IN_KHZ,
@@ -201,7 +214,20 @@ static int first_tap(const cross_tracker *tracker, int k, int j)
     return (int)fmaxf(1, (float)tracker->paths[k][j].waited + fminf(margin - back->delay, arrival));
 }
 
-void tracker_follow(cross_tracker *tracker, int k, const int *waits, bool failing)
+static void move_path(const cross_tracker *tracker, int k, int j, int waited, int jumped, float turned)
+{
+    const cross_filter *filter = tracker->filter;
+    const tracked_path *path = &tracker->paths[k][j];
+    const float factor = powf(10, turned / 20);
+    for (size_t n = 0; (jumped || turned) && n < filter->partitions * cross_spectrum(filter); n++)
+        filter->weights[k][j][n] = path->mean[n] *= factor; /* since the upset, the weights have only been spoiled */
+    if (waited + jumped) {
+        cross_shift(filter, filter->weights[k][j], waited + jumped);
+        cross_shift(filter, path->mean, waited + jumped);
+    }
+}
+
+void tracker_follow(cross_tracker *tracker, int k, const int *waits)
 {
     const cross_filter *filter = tracker->filter;
     for (int j = 0; j < filter->microphones; j++) {
@@ -211,18 +237,15 @@ void tracker_follow(cross_tracker *tracker, int k, const int *waits, bool failin
             forget_path(tracker, k, j);
             continue;
         }
-        const float moved = path->placed ? seat->delay - path->delay : 0;
-        const bool jumped = failing && !tracker->behind_matrix && fabsf(moved) > JUMP * tracker->seats->millisecond;
-        const int shift = waits[k] - waits[j] - path->waited + (jumped ? (int)lroundf(moved) : 0);
         path->level = powf(10, seat->level / 10) * (tracker->behind_matrix ? SEPARATED : 1);
-        if (!path->known) {
+        if (!path->known)
             for (int n = 0; n < filter->partitions * filter->fft.stride; n++)
                 path->doubt[n] = FIRST_DOUBT * path->level * tracker->profile[n / filter->fft.stride];
-        } else if (shift) {
-            cross_shift(filter, filter->weights[k][j], shift);
-            cross_shift(filter, path->mean, shift);
-        }
-        path->known = true, path->placed = seat->placed, path->delay = seat->delay, path->waited = waits[k] - waits[j];
+        else if (!tracker->behind_matrix)
+            move_path(tracker, k, j, waits[k] - waits[j] - path->waited, seat->jumped - path->jumped,
+                      seat->turned - path->turned);
+        path->known = true, path->jumped = seat->jumped, path->turned = seat->turned,
+        path->waited = waits[k] - waits[j];
         cross_settle(filter, k, j, first_tap(tracker, k, j));
     }
 }

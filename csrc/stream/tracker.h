@@ -20,10 +20,10 @@ typedef struct {
     float *doubt; /* [partitions] rows: the variance of each weight's error */
     float *mean;  /* [partitions] spectra: of the weights */
     bool known;   /* whether the talker has been heard; until then the filter is zero */
-    bool placed;  /* as their seat was, when last seen */
     float heard;  /* blocks for which they have been */
     float level;  /* the power of their onsets here, over that at their own microphone */
-    float delay;  /* of their seat, as last seen */
+    int jumped;   /* as their seat had, when last seen */
+    float turned; /* likewise */
     int waited;   /* samples by which this microphone waits longer than theirs */
 } tracked_path;
 
@@ -45,9 +45,8 @@ void tracker_init(cross_tracker *tracker, memory_pool *pool, cross_filter *filte
 void tracker_listen(cross_tracker *tracker);
 /* Updates the filters of microphone k from the last block. */
 void tracker_learn(cross_tracker *tracker, int k);
-/* Fits them to where the talkers now sit, and to the microphones' waits from the next block on. `failing` says that
- * they have stopped removing anything. */
-void tracker_follow(cross_tracker *tracker, int k, const int *waits, bool failing);
+/* Fits them to where the talkers now sit, and to the microphones' waits from the next block on. */
+void tracker_follow(cross_tracker *tracker, int k, const int *waits);
 /* Clears them. */
 void tracker_forget(cross_tracker *tracker, int k);
 
