@@ -276,7 +276,7 @@ int rtsep_live_play(const void *in, void *out, unsigned long frames, const void 
     live_player *player = user;
     rtsep_live *live = player->live;
     if (!playback_get(&player->playing, out, (int)frames) || flags & PA_LOST_AUDIO)
-        count_dropout(live, (uint64_t)player->playing.position);
+        count_dropout(live, player->playing.sounded);
     player->played += frames;
     return live->finishing ? PA_COMPLETE : PA_CONTINUE;
 }

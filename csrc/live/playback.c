@@ -75,5 +75,6 @@ bool playback_get(playback *playing, float *out, int count)
             tracks[k] = delay_line_read(&playing->lines[k], playing->position);
         mix(playing, tracks, out + t * playing->output.channels);
     }
+    playing->sounded += count;
     return !broke;
 }

@@ -12,6 +12,7 @@ typedef struct {
     delay_line lines[RTSEP_MOST_MICROPHONES]; /* only with a margin */
     double position;                          /* in the lines, of the next frame to play */
     double reserve;                           /* frames that are left after a callback, on average */
+    uint64_t sounded;                         /* frames played so far, less the silence of waiting */
     bool flowing;
 } playback;
 

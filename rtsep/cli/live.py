@@ -106,7 +106,9 @@ def command(
     from rtsep.cli.display import advice_lines, status_line
     from rtsep.live.routing import route
     from rtsep.live.session import Session
+    from rtsep.live.virtual import remove_leftovers
 
+    remove_leftovers(server_needed=virtual)
     routing = route(inputs, channels, output, output_channels, reference, reference_channels, virtual, rate)
     asked = _catch_signals()
     session = Session(routing, settings, record, buffer and buffer / 1000, duration)

@@ -79,20 +79,25 @@ def _make(server: Server, run: str, talkers: int, rate: int) -> VirtualMicrophon
     return VirtualMicrophones(sinks[f"{prefix}_tracks"], names)
 
 
+def remove_leftovers(server_needed: bool) -> None:
+    """Call it before choosing devices: a leftover may be the system's default microphone."""
+    try:
+        with Server() as server:
+            _remove(server, lambda run: f"rtsep {run}" not in server.client_property("application.name").values())
+    except ServerError as error:
+        if server_needed:
+            raise InputError(
+                f"--virtual needs PulseAudio or PipeWire ({error}). On Linux, install and start pipewire-pulse or "
+                "pulseaudio. Elsewhere, install a loop-back device (BlackHole on macOS, VB-CABLE on Windows) and give "
+                "it as --output"
+            ) from None
+
+
 @contextmanager
 def virtual_microphones(talkers: int, rate: int) -> Iterator[VirtualMicrophones]:
     run = secrets.token_hex(6)
-    try:
-        server = Server(f"rtsep {run}")
-    except ServerError as error:
-        raise InputError(
-            f"--virtual needs PulseAudio or PipeWire ({error}). On Linux, install and start pipewire-pulse or "
-            "pulseaudio. Elsewhere, install a loop-back device (BlackHole on macOS, VB-CABLE on Windows) and give it "
-            "as --output"
-        ) from None
-    with server:
+    with Server(f"rtsep {run}") as server:
         try:
-            _remove(server, lambda other: f"rtsep {other}" not in server.client_property("application.name").values())
             yield _make(server, run, talkers, rate)
         finally:
             with suppress(ServerError):  # a server that has gone took them with it

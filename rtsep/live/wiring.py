@@ -18,7 +18,7 @@ BACKLOG = 20  # of the record
 BUFFER = 0.035  # by default, where PortAudio does not choose: what it takes for safe on a sound server
 MARGIN = 0.06  # that another input is given to deliver
 STALLED = 1.5  # without a callback, after which a device counts as gone
-WAKING = 6  # before that is asked: an idle device on a sound server sleeps for 2 s at a time, and two may in turn
+WAKING = 6  # from the start, in which none counts as gone: a server's idle devices sleep for 2 s at a time
 
 
 @dataclass

@@ -37,14 +37,13 @@ def test_one_channel_of_a_stereo_device_is_not_mixed_with_the_other(server, tmp_
     assert np.array_equal(found_in(microphones, audio)[:, 0], audio[:, 0])
 
 
-def test_four_talkers_are_separated_as_by_a_separator_and_spread_over_stereo(server, tmp_path):
+def test_four_talkers_are_separated_as_from_a_file_and_spread_over_stereo(server, tmp_path):
     (mix, own), order, heard = row_of_talkers(4, 8, 1), [2, 0, 3, 1], server.capture("phones.monitor", 2)
     arguments = "--input", "rack", "--channels", "3,1,4,2", "--output", "phones"
     summary, _, microphones, separated = run_through(server, tmp_path, "rack", mix, *arguments)
     assert [summary[key] for key in ("microphones", "dropouts", "late_updates", "resets")] == [4, 0, 0, 0]
     assert np.array_equal(found_in(microphones, mix[:, order]), mix[:, order])
-    separator = rtsep.Separator(RATE, microphones=4)
-    assert np.array_equal(separated[: -separator.latency], separator.process(microphones)[separator.latency :])
+    assert np.array_equal(separated, rtsep.separate(microphones, RATE, stream=True))
 
     tracks = found_in(separated, own[:, order])
     truth, before, after = (audio[at(4) :] for audio in (own[:, order], mix[:, order], tracks))

@@ -62,7 +62,9 @@ def block_at(step, ppm):
 
 @pytest.mark.parametrize("late", [(0, 0.11, -0.05, 0.2), (0, -0.15, -0.02, -0.08)])
 def test_four_usb_microphones_are_brought_into_step(late):
-    mix, ppm = row_of_talkers(4, 40, 2)[0], (0, 200, -100, 50)
+    """The first microphone hears the last talker mostly off a wall."""
+    (mix, own), ppm = row_of_talkers(4, 40, 2), (0, 200, -100, 50)
+    mix = mix + np.outer(np.roll(own[:, 3], at(0.022)), [0.25, 0, 0, 0])
     devices = [np.roll(resample(mix[:, k], len(mix) + len(mix) * ppm[k] // 10**6), at(late[k])) for k in range(4)]
     rig, kept = Rig(4), []
     clocks = Clocks(range(4), RATE, MARGIN, rig.steer)

@@ -14,8 +14,9 @@ import pytest
 from scipy.signal import resample
 
 import rtsep
+from benchmarks.live import endurance
 from tests.live.audio import lag, noise
-from tests.live.sound_server import PATIENCE, finish, take, wait_for
+from tests.live.sound_server import BUFFER, PATIENCE, finish, take, wait_for
 from tests.support import RATE, at, run, scene, snr, voice
 
 
@@ -28,7 +29,7 @@ def test_separates_plays_and_records(server, tmp_path, method):
     played = listening()
     microphones, separated = take(tmp_path)
     assert len(microphones) == len(separated) == at(12)
-    assert summary["latency_ms"] == 4
+    assert (summary["latency_ms"], summary["wanted_latency_ms"], summary["resets"]) == (4, None, 0)
 
     late = slice(at(8), at(11))
     played_at = lag(truth.mix[:, 0], microphones[late, 0])
@@ -50,6 +51,15 @@ def test_two_microphones_on_two_clocks(server, tmp_path):
     played_at = lag(truth.mix[:, 0], microphones[:, 0])
     assert abs(lag(truth.mix[:, 1], microphones[:, 1]) - played_at) < at(0.0015)
     assert snr(truth.references[played_at:][: at(8), 0], separated[:, 0]) > 18
+
+
+def test_the_display_names_the_latency_that_a_late_microphone_needs(server, tmp_path):
+    mix = scene("podcast", 30, True).mix[at(2) : at(8)]
+    live = server.live(tmp_path, "--input", "desk", "--duration", 7)
+    server.play("desk", np.c_[mix[:, 0], np.roll(mix[:, 1], at(0.008))])
+    summary, messages = finish(live)
+    assert 4 < summary["wanted_latency_ms"] < 12
+    assert f"--latency {summary['wanted_latency_ms']:g} would" in messages
 
 
 def test_a_reference_device_has_its_echo_cancelled(server, tmp_path):
@@ -89,6 +99,14 @@ def test_a_device_may_sleep_after_its_first_blocks(server, tmp_path):
     time.sleep(2)
     server.process.send_signal(signal.SIGCONT)
     assert finish(live)[0]["seconds"] == 1
+
+
+@pytest.mark.usefixtures("pulseaudio")
+def test_four_microphones_lose_nothing_while_every_core_is_busy():
+    results = endurance(3, RATE, BUFFER)
+    assert [results[key] for key in ("Dropouts", "Frames unlike those played", "Frames unlike separate --stream")] == [
+        0
+    ] * 3
 
 
 def test_a_full_disk_keeps_what_was_recorded(server, tmp_path):

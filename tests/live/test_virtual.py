@@ -53,6 +53,17 @@ def test_leftovers_are_removed_and_a_running_session_is_spared(server, tmp_path)
     assert server.pactl("list", "short", "modules") == modules
 
 
+def test_it_never_comes_to_listen_to_its_own_microphones(server, tmp_path):
+    server.add_device("usual", "")
+    server.pactl("set-default-source", "desk.monitor")
+    live, audio = server.live(tmp_path, "--input", "usual", "--virtual"), noise(1, 2)
+    server.pactl("set-default-source", "rtsep_talker1")
+    server.play("desk", np.pad(audio, ((0, at(1)), (0, 0)))).wait()
+    live.terminate()
+    finish(live)
+    assert np.array_equal(found_in(take(tmp_path)[0], audio), audio)
+
+
 def test_errors_remove_them_too(server, tmp_path):
     (tmp_path / "file").touch()
     refused = server.rtsep("live", "--input", "desk", "--virtual", "--record", tmp_path / "file")
@@ -69,7 +80,7 @@ def test_errors_remove_them_too(server, tmp_path):
 def test_without_a_server_it_says_what_to_install(server):
     server.process.kill()
     server.process.wait()
-    live = server.rtsep("live", "--input", "default", "--virtual")
+    live = server.rtsep("live", "--input", "desk", "--virtual")
     messages = live.communicate()[1]
     assert (live.returncode, messages.count("\n")) == (1, 1)
     assert all(name in messages for name in ("pipewire-pulse", "BlackHole"))

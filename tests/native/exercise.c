@@ -4,9 +4,9 @@
  * runs the live callbacks, while another does all that Python's threads do.
  */
 #include <pthread.h>
-#include <sched.h>
 #include <stdatomic.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "made_up.h"
 #include "rtsep/kernels.h"
@@ -64,8 +64,9 @@ static rtsep_echo *make_echo(void)
     return rtsep_echo_create(&(rtsep_echo_config){MICROPHONES, 1, 1, 256, 4, 1000, RATE, true, 0, RATE, suppressor});
 }
 
-static void check_echo(rtsep_echo *echo)
+static void check_echo(void)
 {
+    rtsep_echo *echo = make_echo();
     for (int t = 40; t < FRAMES; t++) {
         float far = noise(t), frame[MICROPHONES];
         for (int k = 0; k < MICROPHONES; k++)
@@ -74,6 +75,7 @@ static void check_echo(rtsep_echo *echo)
         for (int k = 0; k < MICROPHONES; k++)
             CHECK(t < FRAMES - 1000 || fabsf(frame[k]) < 0.005f);
     }
+    rtsep_echo_destroy(echo);
 }
 
 enum { POST_FRAMES = RATE / 2 };
@@ -130,7 +132,7 @@ static rtsep_engine *make_engine(int microphones, rtsep_post *post)
 /* In the last round of turns, the cross filters take 10 dB off every microphone's bleed. */
 static void check_tracker(void)
 {
-    enum { ROUND = MICROPHONES * TURN, ROUNDS = 4 };
+    enum { ROUND = MICROPHONES * TURN, ROUNDS = 3 };
     rtsep_post *post = made_up_post(MICROPHONES, true, UNDECIDED);
     rtsep_engine *engine = make_engine(MICROPHONES, post);
     double before[MICROPHONES] = {0}, after[MICROPHONES] = {0};
@@ -153,9 +155,18 @@ static void check_tracker(void)
     rtsep_engine_destroy(engine), rtsep_post_destroy(post);
 }
 
+static void check_stages(bool first_set)
+{
+    check_transform(192), check_transform(2048);
+    check_post(first_set);
+    check_adf();
+    check_tracker();
+    check_echo();
+}
+
 /* ---- A live session: the first two microphones share input 0, and every other source has an input of its own. ---- */
 
-enum { MARGIN = 500, LONGEST_BLOCK = 100, PLAYER = -1 };
+enum { MARGIN = 500, LONGEST_BLOCK = 100, PLAYER = -1, REST = 200 /* microseconds */ };
 static const float STEREO[2 * MICROPHONES] = {1, 0.5f, 0.5f, 0, 0, 0.5f, 0.5f, 1};
 static rtsep_live_config session;
 static rtsep_live *live;
@@ -177,7 +188,7 @@ static void *run_device(void *number)
     float in[2 * LONGEST_BLOCK], out[2 * LONGEST_BLOCK];
     for (uint32_t sent = 0, frames = 1; !finished; sent += frames, frames = 1 + (frames * 7 + 3) % LONGEST_BLOCK) {
         while (ahead(device, sent) && !finished)
-            sched_yield();
+            usleep(REST);
         if (device == PLAYER) {
             rtsep_live_play(NULL, out, frames, NULL, 0, rtsep_live_player(live, 1));
             CHECK(fabsf(out[0]) < 10);
@@ -229,7 +240,7 @@ static void check_threads(int microphones, rtsep_echo *echo)
     for (size_t done = 0, count; done < FRAMES; done += count) {
         float frames[PARTITION * 3 * RTSEP_MOST_SOURCES], speaking[MICROPHONES];
         if (!(count = rtsep_ring_read(rtsep_live_record(live), frames, PARTITION)))
-            sched_yield();
+            usleep(REST);
         for (size_t t = 0; t < count; t++) {
             const float *frame = frames + t * width, *tracks = frame + sources;
             CHECK(inputs > 1 || fabsf(frame[1] - microphone(1, 2, SIDE_BY_SIDE, (int)(done + t))) < 1e-6f);
@@ -257,16 +268,17 @@ static void check_threads(int microphones, rtsep_echo *echo)
 
 int main(void)
 {
+#ifndef __SANITIZE_THREAD__ /* these have one thread, and would take it a minute */
     for (int k = 0; rtsep_isa_available(k); k++) {
         CHECK(rtsep_isa_select(rtsep_isa_available(k)));
-        rtsep_echo *echo = make_echo();
-        check_transform(192), check_transform(2048);
-        check_post(k == 0);
-        check_adf();
-        check_tracker();
-        check_echo(echo);
-        check_threads(2, NULL), check_threads(MICROPHONES, echo);
-        rtsep_echo_destroy(echo);
+        check_stages(k == 0);
         printf("%s: passed\n", rtsep_isa());
     }
+#else
+    (void)check_stages;
+#endif
+    rtsep_echo *echo = make_echo();
+    check_threads(2, NULL), check_threads(MICROPHONES, echo);
+    rtsep_echo_destroy(echo);
+    puts("threads: passed");
 }
