@@ -12,6 +12,7 @@ import soundfile as sf
 from scipy.signal import resample_poly
 
 from rtsep.evaluation.layouts import LAYOUTS
+from rtsep.evaluation.rooms import Room
 from rtsep.evaluation.simulation import simulate
 
 ROOT = Path(__file__).parent.parent
@@ -28,8 +29,18 @@ def at(seconds, rate=RATE):
 def voice(k, seconds=15):
     """Talks without a break. Each pass through the recording is a little slower, so that it never repeats."""
     audio = sf.read(VOICES[k % 2])[0][:: 1 if k < 2 else -1]
+    audio = np.roll(resample_poly(audio, 17 + k, 20), k * RATE) if k > 3 else audio
     passes = [resample_poly(audio, 20 + n, 20) for n in range(int(seconds // 15) + 1)]
     return np.concatenate(passes)[: at(seconds)]
+
+
+def music(seconds):
+    """Chords of plucked notes, at unit power."""
+    time = np.arange(at(0.4)) / RATE
+    notes = 196 * 2 ** (np.random.default_rng(0).choice([0, 2, 4, 7, 9, 12, 16], (int(seconds / 0.4) + 1, 3, 1)) / 12)
+    tune = sum(np.sin(2 * np.pi * n * notes * time) * np.exp(-2 * n * time) / n for n in range(1, 7))
+    tune = (tune.sum(1) * np.minimum(1, 200 * np.minimum(time, time[::-1]))).ravel()[: at(seconds)]
+    return tune / tune.std()
 
 
 def turns(seconds, turn=4):
@@ -45,6 +56,12 @@ def scene(layout="table", seconds=15, taking_turns=False, seed=0, movement=0, sn
     voices = np.array([voice(0, seconds), voice(1, seconds)]) * (turns(seconds) if taking_turns else 1)
     where = replace(LAYOUTS[layout], **{"rt60": 0.22, **changes})
     return simulate(voices, RATE, where, seed=seed, movement=movement, snr=snr)
+
+
+def placed(*seats, voices=None, spacing=0.1):
+    """The signals of two talkers at these places around a pair of microphones."""
+    room = Room.draw(replace(LAYOUTS["table"], spacing=spacing, rt60=0.22), RATE, np.random.default_rng(1))
+    return simulate(voices or [voice(0, 10), voice(1, 10)], RATE, room.responses(seats), snr=45).signals
 
 
 def power_db(audio):

@@ -6,10 +6,10 @@ from scipy.signal import butter, lfilter, sosfilt
 
 import rtsep
 from rtsep.evaluation.layouts import LAYOUTS
-from rtsep.evaluation.simulation import Room, simulate
+from rtsep.evaluation.simulation import simulate
 from rtsep.evaluation.tir import tir
 from rtsep.separation.settings import METHODS
-from tests.support import RATE, at, power_db, scene, snr, turns, upsampled, voice
+from tests.support import RATE, at, placed, power_db, scene, snr, turns, upsampled, voice
 
 
 def own(signals):
@@ -18,12 +18,6 @@ def own(signals):
 
 def quality(signals, rate=RATE, span=slice(None), **settings):
     return snr(own(signals)[span], rtsep.separate(signals[:, 0], rate, **settings)[span]).mean()
-
-
-def placed(*seats, voices=None, spacing=0.1):
-    layout = LAYOUTS["table"]
-    room = Room.draw(type(layout)(**{**vars(layout), "spacing": spacing, "rt60": 0.22}), RATE, np.random.default_rng(1))
-    return simulate(voices or [voice(0, 10), voice(1, 10)], RATE, room.responses(seats), snr=45).signals
 
 
 @pytest.mark.parametrize(
@@ -88,10 +82,10 @@ def test_linear_parts_add_up():
     assert np.array_equal(out[:, 0], rtsep.separate(signals[:, 0], RATE, linear=True, threads=1))
 
 
-@pytest.mark.parametrize("seconds", [44.01, 47, 58])
+@pytest.mark.parametrize("seconds", [63.9, 64.3, 70])
 def test_the_end_of_a_recording_is_as_good_as_the_rest(seconds):
-    signals = scene("podcast", 58, True, movement=0.02).signals[: at(seconds)]
-    assert quality(signals, span=slice(at(39), None)) > 36
+    signals = scene("podcast", 70, True, movement=0.02).signals[: at(seconds)]
+    assert quality(signals, span=slice(at(seconds - 8), None)) > 36
 
 
 def test_a_change_of_seat():

@@ -1,4 +1,4 @@
-"""Holds the long-filter method's kernels to NumPy transcriptions."""
+"""Holds the kernels of separation from files to NumPy transcriptions."""
 
 from itertools import product
 
@@ -6,10 +6,14 @@ import numpy as np
 import pytest
 from scipy.linalg import eigh
 from scipy.ndimage import uniform_filter1d
+from scipy.signal import convolve
 
 import rtsep
 from rtsep.core.native import ffi, floats, instruction_sets, lib, select_instruction_set
 from rtsep.core.spectra import combined, joined, matched, row, shape_of, split
+from rtsep.separation.estimate.excerpt import Workers
+from rtsep.separation.estimate.filters import identity, inverse
+from rtsep.separation.estimate.sway import Sway, Talker
 from tests.support import RATE, scene, snr
 
 FRAMES, BINS = 40, 129
@@ -52,7 +56,7 @@ def test_iva_step_finds_the_generalised_eigenvectors(isa, radius):
 def test_reweigh(isa):
     y, change, other = spectrograms(3)
     packed, weights = split(np.array([y, change, other])), row(np.zeros((FRAMES, BINS)))
-    arrays = floats(packed[2]), floats(row(np.full(BINS, 2))), work(2), floats(weights)
+    arrays = floats(row(abs(other) ** 2)), floats(row(np.full(BINS, 2))), work(2), floats(weights)
     lib.rtsep_reweigh(shape_of(packed), floats(packed[0]), floats(packed[1]), 0.3, *arrays)
     expected = (smoothed(y - 0.3 * change) + 1e-3 * abs(other) ** 2 + 6e-4) ** -0.75
     np.testing.assert_allclose(weights[:, :BINS], expected, rtol=1e-4)
@@ -80,26 +84,65 @@ def test_bins_are_solved(isa, size):
     np.testing.assert_allclose(determined[:, :BINS], np.einsum("fij,fji->if", inverse, matrix), atol=1e-4)
 
 
-def test_sway_evidence_and_correction(isa):
-    voices, shares = spectrograms(2), 0.2 * spectrograms(4)[2:]
-    outputs, across = voices + shares * voices[::-1], spectrograms(1)[0, 0]
-    packed = split(np.array([outputs, shares]))
-    pair = ffi.new("rtsep_swayed *", [list(map(floats, part)) for part in packed])
-    weighted, weights, presence = split(voices[0]), row(np.zeros((FRAMES, BINS))), np.linspace(0, 1, FRAMES, dtype="f")
-
-    arrays = map(floats, (presence, row(np.full(BINS, 0.1)), weighted, weights))
-    lib.rtsep_sway_evidence(shape_of(packed), pair, *arrays)
-    own, other = (outputs - shares * outputs[::-1])[..., :64]
-    expected = (
-        presence[:, None] / (1 + ((abs(own) ** 2).mean(1, keepdims=True) + 0.1) / (3e-4 * abs(other) ** 2)) / 3e-4
+def swaying():
+    """Three voices, of which the last is silent; the shares of the others in all outputs; and those outputs."""
+    voices, shares = (
+        spectrograms(3) * np.float32([1, 1, 0])[:, None, None],
+        0.2 * spectrograms(9).reshape(3, 3, FRAMES, -1),
     )
+    shares[np.diag_indices(3)], shares[:, 2], shares[:, 1, ::2] = 0, 0, 0
+    spans = np.arange(FRAMES, dtype=np.int32), np.arange(1, FRAMES, 2, dtype=np.int32)
+    talkers = {
+        j: Talker(span, np.ones(len(span), np.float32), {k: split(shares[k, j, span]) for k in range(3) if k != j})
+        for j, span in enumerate(spans)
+    }
+    return Sway(talkers, FRAMES), voices, shares, voices + np.einsum("kjtf,jtf->ktf", shares, voices)
+
+
+def test_sway_is_undone(isa):
+    sway, voices, shares, outputs = swaying()
+    cleaned = sway.cleaned(Workers(RATE), split(outputs))
+    np.testing.assert_allclose(
+        joined(np.array(cleaned)), outputs - np.einsum("kjtf,jtf->ktf", shares, outputs), atol=1e-4
+    )
+
+    paths, absence, heard = spectrograms(1)[0, :3], np.zeros((3, FRAMES, 2), np.float32), split(voices[0])
+    absence[2, :, 1], (described, _rows) = 0.5, sway.described(cleaned)
+    lib.rtsep_sway_restore(shape_of(heard), described, 0, floats(split(paths)), floats(absence), floats(heard))
+    expected = voices[0] * (1 + paths[1] * shares[1, 0] + paths[2] * shares[2, 0])
+    expected[:, 64:] += (0.5 * paths[2] * joined(cleaned[2]))[:, 64:]
+    assert snr(expected.view("f"), joined(heard).view("f")).mean() > 30
+
+
+def test_sway_evidence_and_the_fit_within_a_frame(isa):
+    own, other, share = spectrograms(3)
+    frames, presence = np.arange(1, FRAMES, 2, dtype=np.int32), np.linspace(0, 1, FRAMES // 2, dtype="f")
+    share, weighted, weights = share[frames], split(own[frames]), row(np.zeros((len(frames), BINS)))
+    arrays = split(own), split(other), split(share), presence, row(np.full(BINS, 0.1)), weighted, weights
+    lib.rtsep_sway_evidence(shape_of(weighted), ffi.from_buffer("int32_t[]", frames), *map(floats, arrays))
+    own, other = own[frames, :64], other[frames, :64]
+    expected = presence[:, None] / (3e-4 + ((abs(own) ** 2).mean(1, keepdims=True) + 0.1) / abs(other) ** 2)
     np.testing.assert_allclose(weights[:, :64], expected, rtol=1e-3, atol=1e-6)
-    np.testing.assert_allclose(joined(weighted)[:, :64], expected * (shares[0, :, :64] + own / other), 1e-3, 1e-4)
+    np.testing.assert_allclose(joined(weighted)[:, :64], expected * (share[:, :64] + own / other), 1e-3, 1e-4)
 
-    lib.rtsep_sway_correction(shape_of(packed), pair, floats(split(across)), floats(weighted))
-    assert (
-        snr((across * shares[1] * voices[0] - shares[0] * voices[1]).view("f"), joined(weighted).view("f")).mean() > 25
+    taps, moved = spectrograms(2)[0, 0, : 2 * lib.RTSEP_SWAY_REACH + 1], split(share)
+    arrays = (
+        weighted,
+        weights,
+        np.array([taps.real, taps.imag, abs(taps)]),
+        row(np.full(BINS, 3)),
+        row(np.zeros((4, BINS))),
     )
+    lib.rtsep_sway_follow(shape_of(moved), *map(floats, (*arrays, moved)))
+    slope = convolve(joined(weighted) - share * weights[:, :BINS], taps[None, ::-1], "same")
+    curvature = 3 + convolve(weights[:, :BINS], abs(taps)[None, ::-1], "same")
+    np.testing.assert_allclose(joined(moved), share + slope / curvature, rtol=1e-3, atol=1e-3)
+
+
+@pytest.mark.parametrize("size", [2, 5, 8])
+def test_filter_matrices_are_inverted(size):
+    matrices = identity(size, BINS) + 0.05 * spectrograms(size)[:, :size]
+    np.testing.assert_allclose(inverse(matrices).T, np.linalg.inv(matrices.T), atol=1e-4)
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -111,7 +154,7 @@ def test_chains_are_solved_exactly(seed):
     assert votes.tolist() == best.tolist()
 
     costs, path = rng.standard_normal((5, 4), np.float32), ffi.new("int32_t[5]")
-    best = min(product(range(4), repeat=5), key=lambda p: costs[range(5), p].sum() + 0.4 * abs(np.diff(p)).sum())
+    best = min(product(range(4), repeat=5), key=lambda p: costs[range(5), p].sum() + 0.4 * np.count_nonzero(np.diff(p)))
     lib.rtsep_best_path(floats(costs), 5, 4, 0.4, path)
     assert tuple(path) == best
 
