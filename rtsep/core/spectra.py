@@ -140,7 +140,7 @@ def power(values: NDArray[Any]) -> Floats:
 
 def powers_of(spectrogram: Floats) -> Floats:
     """(frames, padded bins)."""
-    return np.asarray(np.einsum("tpf,tpf->tf", spectrogram, spectrogram))
+    return np.asarray(np.einsum("tpf,tpf->tf", spectrogram, spectrogram, out=aligned(*shape_of(spectrogram))))
 
 
 def shape_of(spectrogram: Floats) -> tuple[int, int]:

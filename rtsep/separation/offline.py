@@ -65,16 +65,17 @@ class Separation:
 
     def linear(self, window: Window, microphones: Floats) -> Floats:
         """Each set of microphones is separated where it works."""
-        tracks = microphones.copy()
+        tracks = None
         for working, share in working_sets(window.audio[0], self._workers.rate):
             if share is None:
                 return render_linear(
                     self._workers, microphones, self._learn(microphones[0], window, working), self._taps
                 )
+            tracks = microphones.copy() if tracks is None else tracks
             signals = microphones[:, working] * share
             filters = self._learn(signals[0], window, working)
             tracks[:, working] += share * (render_linear(self._workers, signals, filters, self._taps) - signals)
-        return tracks
+        return microphones if tracks is None else tracks
 
     def _learn(self, channels: Floats, window: Window, working: list[int]) -> Complexes:
         excerpt, among = Excerpt(self._workers, channels, self._taps), np.ix_(working, working)

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from rtsep.core.arrays import Complexes, Floats, aligned
+from rtsep.core.arrays import Complexes, Floats, Recycler, aligned
 from rtsep.core.spectra import Framing, convolution, mix, nearest_size, stft
 from rtsep.separation.estimate.filters import covariance_of, resized, taps_of
 
@@ -18,13 +18,18 @@ Result = TypeVar("Result")
 
 
 class Workers:
-    """The sample rate, and perhaps more threads. How many never changes a result."""
+    """The sample rate, memory, and perhaps more threads. How many never changes a result."""
 
     def __init__(self, rate: int, threads: Executor | None = None) -> None:
-        self.rate, self._map = rate, threads.map if threads else map
+        self.rate, self._map, self._recycler = rate, threads.map if threads else map, Recycler()
+        self._recycler.adopt()
 
     def each(self, job: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-        return list(self._map(job, items))
+        def run(item: Item) -> Result:
+            self._recycler.adopt()
+            return job(item)
+
+        return list(self._map(run, items))
 
     def frames(self, seconds: float, overlap: int = 2) -> Framing:
         return stft(nearest_size(seconds * self.rate), overlap)

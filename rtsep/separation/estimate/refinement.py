@@ -13,7 +13,7 @@ import numpy as np
 
 from rtsep.core.arrays import Complexes, Floats, aligned
 from rtsep.core.native import floats, lib
-from rtsep.core.spectra import convolution, cross, energy, irfft, powers_of, rfft, row, shape_of
+from rtsep.core.spectra import PADDING, convolution, cross, energy, irfft, powers_of, rfft, row, shape_of
 from rtsep.separation.estimate.excerpt import Excerpt, convolved
 from rtsep.separation.estimate.filters import (
     TINY,
@@ -46,8 +46,8 @@ class _Outputs:
         signals, workers = excerpt.filtered(filters), excerpt.workers
         self.spectra = workers.each(workers.frames(FRAME).analyse, signals)
         self.blocks = workers.each(convolution(excerpt.taps).analyse, signals)
-        self.power = sum(map(powers_of, self.spectra))
-        self.levels = np.array([energy(spectrum) / np.float32(len(spectrum)) for spectrum in self.spectra])
+        self.powers = workers.each(powers_of, self.spectra)
+        self.levels = np.array([powers.mean(0)[:-PADDING] for powers in self.powers])
         fine = output_powers(filters, excerpt.covariance) * np.float32(workers.frames(FRAME).hop)
         coarse = np.array([stretched(level, fine.shape[1]) for level in self.levels])
         self.detail = np.maximum(fine / (coarse + TINY), 0.1) ** DETAIL
@@ -56,12 +56,13 @@ class _Outputs:
 class _Search:
     """For the filters that best predict one output's bleed from the other outputs."""
 
-    def __init__(self, excerpt: Excerpt, outputs: _Outputs, k: int, others: Sequence[int]) -> None:
-        self._excerpt, self._outputs, self._others = excerpt, outputs, others
+    def __init__(self, excerpt: Excerpt, outputs: _Outputs, k: int, others: list[int]) -> None:
+        self._excerpt, self._outputs, self._k, self._others = excerpt, outputs, k, others
         self._framing, self._blocks = excerpt.workers.frames(FRAME), [outputs.blocks[j] for j in others]
-        self._output, self._change = aligned(2, *outputs.spectra[k].shape)
-        self._output[:], self._weights = outputs.spectra[k], aligned(*shape_of(self._output))
-        self._rivals = np.maximum(outputs.power - powers_of(self._output), 0)
+        self._output, self._change = outputs.spectra[k], aligned(*outputs.spectra[k].shape)  # the output is used up
+        self._weights, self._rivals = aligned(*shape_of(self._output)), outputs.powers[others[0]]
+        for j in others[1:]:
+            self._rivals = np.add(self._rivals, outputs.powers[j], out=aligned(*self._rivals.shape))
         self._levels = row(outputs.levels[k] + FLOOR * outputs.levels[k].mean() + 1e-6)
 
     def _reweigh(self, step: float) -> None:
@@ -80,8 +81,8 @@ class _Search:
         return float(slope / (energy(self._change, self._weights).sum() + TINY))
 
     def _preconditioner(self) -> Floats:
-        damping, details = DAMPING * energy(self._output, self._weights), self._outputs.detail[self._others]
-        coarse = (energy(self._outputs.spectra[j], self._weights) + damping for j in self._others)
+        weighted = np.array([np.einsum("tf,tf->f", powers, self._weights)[:-PADDING] for powers in self._outputs.powers])
+        details, coarse = self._outputs.detail[self._others], weighted[self._others] + DAMPING * weighted[self._k]
         curvature = np.array([stretched(values, details.shape[1]) for values in coarse]) * details
         return np.asarray(1 / np.sqrt(curvature + 1e-4 * curvature.mean() + TINY))
 

@@ -6,7 +6,7 @@ over j's moments. As the seating says whose moments they are, no order of output
 
 import numpy as np
 
-from rtsep.core.arrays import Complexes, Floats
+from rtsep.core.arrays import Complexes, Floats, aligned
 from rtsep.core.spectra import cross, powers_of
 from rtsep.separation.estimate.excerpt import Excerpt, Spectra
 from rtsep.separation.estimate.filters import TINY, bounded, inverse, resized
@@ -22,12 +22,16 @@ VOICE = 200, 2000  # Hz in which that is judged
 
 def _regression(spectra: Spectra, alone: Floats, known: Complexes, dominance: int) -> Complexes:
     mixing, powers = known.copy(), [powers_of(channel) for channel in spectra.channels]
-    total = sum(powers) + TINY
+    total = np.add(powers[0], TINY, out=aligned(*powers[0].shape))
+    for more in powers[1:]:
+        total += more
     for j in np.flatnonzero(alone.any(1)):
         usual = np.einsum("t,tf->f", alone[j], powers[j]) / alone[j].sum()
-        weights = alone[j, :, None] / (powers[j] + (QUIET * usual + EMPTY * usual.mean() + TINY))
-        if dominance:
-            weights *= (powers[j] / total) ** dominance
+        weights = np.add(powers[j], QUIET * usual + EMPTY * usual.mean() + TINY, out=aligned(*total.shape))
+        np.divide(alone[j, :, None], weights, out=weights)
+        for _ in range(dominance):
+            weights *= powers[j]
+            weights /= total
         sums = np.array([cross(channel, spectra.channels[j], weights) for channel in spectra.channels])
         sums += KNOWN * known[:, j]
         mixing[:, j] = sums / sums[j]
