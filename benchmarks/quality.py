@@ -1,6 +1,6 @@
 """Separation quality beside pyroomacoustics, each peer at its best frame length; and the error of the labels."""
 
-from collections import defaultdict
+from collections import defaultdict, deque
 from concurrent.futures import ProcessPoolExecutor
 from itertools import product
 from pathlib import Path
@@ -10,15 +10,18 @@ import numpy as np
 import rtsep
 from benchmarks import peers
 from benchmarks.common import RATE, SETTINGS, parser, table
+from rtsep.core.blocks import in_blocks
 from rtsep.evaluation.quality import Judge
-from rtsep.separation.speech import speech_in
+from rtsep.separation.recording import separate_blocks
+from rtsep.separation.settings import Settings
+from rtsep.separation.speech import SpeechLog
 
 FRAMES = 4096, 8192, 16384
 SETTLING = 5 * RATE  # streams are scored from here on
 METHODS = {"rtsep": {}, "--linear": {"linear": True}, "--stream": {"stream": True}, "vss-adf": {"method": "vss-adf"}}
 
 
-def label_error(voices: list[np.ndarray], mix: np.ndarray, out: np.ndarray) -> float:
+def label_error(voices: list[np.ndarray], mix: np.ndarray) -> float:
     """Missed and false speech over all speech, in percent, at 20 ms and with no collar.
 
     A dry voice speaks where it is within 35 dB of its usual peaks, and through pauses shorter than 0.3 s.
@@ -30,8 +33,9 @@ def label_error(voices: list[np.ndarray], mix: np.ndarray, out: np.ndarray) -> f
         heard = np.flatnonzero(speaking)
         for last, gap in zip(heard, np.diff(heard), strict=False):
             speaking[last : last + gap] |= gap * period < 0.3
-    found = np.zeros_like(truth)
-    for turn in speech_in([mix], [out], RATE, 2).turns():
+    found, log = np.zeros_like(truth), SpeechLog(2)
+    deque(separate_blocks(in_blocks(mix[:, None]), RATE, Settings(), speech=log), 0)
+    for turn in log.turns():
         found[turn.talker, round(turn.start / period) : round(turn.end / period)] = True
     return 100 * np.sum(found != truth) / truth.sum()
 
@@ -50,7 +54,7 @@ def score(speech: Path, name: str, seed: int, with_peers: bool) -> dict[object, 
         out = rtsep.separate(scene.mix, RATE, threads=1, **settings)
         scores[method] = ratios(out, SETTLING * (method in ("--stream", "vss-adf")))
         if not settings:
-            scores["labels"] = np.array([label_error(SETTINGS[name].voices(speech, seed), scene.mix, out)])
+            scores["labels"] = np.array([label_error(SETTINGS[name].voices(speech, seed), scene.mix)])
     for peer, frame in product(peers.SEPARATORS, FRAMES) if with_peers else ():
         try:
             with np.errstate(all="ignore"):

@@ -1,4 +1,4 @@
-"""Two people talk, two microphones hear both: rtsep gives each voice its own track.
+"""People talk, and every microphone hears them all: rtsep gives each voice its own track.
 
 >>> talkers = rtsep.separate(audio, rate)  # doctest: +SKIP
 """

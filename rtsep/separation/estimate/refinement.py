@@ -81,7 +81,9 @@ class _Search:
         return float(slope / (energy(self._change, self._weights).sum() + TINY))
 
     def _preconditioner(self) -> Floats:
-        weighted = np.array([np.einsum("tf,tf->f", powers, self._weights)[:-PADDING] for powers in self._outputs.powers])
+        weighted = np.array(
+            [np.einsum("tf,tf->f", powers, self._weights)[:-PADDING] for powers in self._outputs.powers]
+        )
         details, coarse = self._outputs.detail[self._others], weighted[self._others] + DAMPING * weighted[self._k]
         curvature = np.array([stretched(values, details.shape[1]) for values in coarse]) * details
         return np.asarray(1 / np.sqrt(curvature + 1e-4 * curvature.mean() + TINY))
