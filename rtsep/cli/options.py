@@ -47,7 +47,7 @@ channels = click.option(
     "--channels",
     metavar="A,B,...",
     callback=channel_numbers,
-    help="Which channels are the microphones, counted from 1.",
+    help="The microphones' channels, counted from 1.",
 )
 stream = click.option("--stream", is_flag=True, help="Use only past audio, as live does. The ADF methods always do.")
 reference = click.option("--reference", type=PATH, metavar="FAR", help="Cancel this loudspeaker signal's echo first.")
