@@ -70,7 +70,7 @@ class SceneStream:
         far = sources["far"].blocks if "far" in sources else None
         return cls(mix.rate, mix.frames or 0, count, len(talkers), blocks, responses, far)
 
-    def outputs_in(self, paths: Sequence[Path]) -> Iterator[Floats]:
+    def outputs_in(self, paths: Sequence[Path]) -> Blocks:
         """Blocks of (frames, microphones): what another tool made of the mixture, from one file or from several."""
         sources, seconds = list(map(open_file, paths)), self.frames / self.rate
         for source in sources:
@@ -80,7 +80,7 @@ class SceneStream:
             raise InputError(
                 f"--outputs needs {self.microphones} channels in all, not {count}; repeat it for each mono file"
             )
-        return side_by_side(resampled(source.blocks(), self.rate / source.rate, BEST) for source in sources)
+        return lambda: side_by_side(resampled(source.blocks(), self.rate / source.rate, BEST) for source in sources)
 
     def save(self, folder: Path, inputs: Sequence[Path], force: Force) -> list[Path]:
         check_scene_outputs(folder, inputs, force)

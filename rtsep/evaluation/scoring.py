@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from rtsep.core.arrays import Doubles, Floats
-from rtsep.core.blocks import Tape
+from rtsep.core.blocks import Blocks, Tape
 from rtsep.core.spool import Spool
 from rtsep.echo.canceller import before_separation
 from rtsep.errors import InputError
@@ -85,7 +85,7 @@ def _judged(
 
 def evaluate(
     scene: SceneStream,
-    subject: Settings | Iterable[Floats],
+    subject: Settings | Blocks,
     skip: float = 0,
     watch: Watcher = lambda *_: None,
     speech: SpeechLog | None = None,
@@ -101,7 +101,7 @@ def evaluate(
     if isinstance(subject, Settings):
         results = Tape(separated(scene, subject, speech), 1 + scene.talkers, count)
     else:
-        results = Tape((block[:, None] for block in subject), 1, count)
+        results = Tape((block[:, None] for block in subject()), 1, count)
 
     before, after = _Ratio(count), _Ratio(count)
     with Spool(count) as references, Spool(count) as mix, Spool(count) as outputs:

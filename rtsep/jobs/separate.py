@@ -19,7 +19,6 @@ from rtsep.core.spool import Spool
 from rtsep.echo.canceller import before_separation
 from rtsep.limits import check_microphones
 from rtsep.report.listener import Listener
-from rtsep.report.speakers import Speakers
 from rtsep.report.turns import as_labels
 from rtsep.separation.recording import separate_blocks
 from rtsep.separation.settings import Settings
@@ -126,17 +125,15 @@ def separate_file(job: Job, progress: Callable[[float], None] = lambda _: None) 
         rate, count, seconds = microphones.whole.rate, len(microphones.sources), microphones.seconds
         outputs, done = job.outputs_for(microphones.sources), 0
         listener = Listener(rate, count) if job.report else None
-        speakers = Speakers(stack, rate, microphones.working, job.settings) if job.report or job.labels else None
+        speech = SpeechLog(len(microphones.working)) if job.report or job.labels else None
 
         def watched() -> Pairs:
             nonlocal done
             folder = None if outputs[0] == STANDARD_STREAM else outputs[0].parent
-            for before, after in _separated(job, microphones, speakers.log if speakers else None, folder):
+            for before, after in _separated(job, microphones, speech, folder):
                 yield before, after
                 if listener:
                     listener.hear(before, after)
-                if speakers:
-                    speakers.hear(before, after)
                 done += len(before)
                 progress(min(1, done / rate / seconds) if seconds else 0)
 
@@ -144,7 +141,7 @@ def separate_file(job: Job, progress: Callable[[float], None] = lambda _: None) 
         encodings = map(Encoding.like, microphones.sources if len(outputs) > 1 else [microphones.whole])
         sinks = [stack.enter_context(sink(staging, path, next(encodings), count // len(outputs))) for path in outputs]
         microphones.write(watched(), sinks)
-        turns = speakers.turns() if speakers else []
+        turns = [replace(turn, talker=microphones.working[turn.talker]) for turn in speech.turns()] if speech else []
         if job.labels:
             staging.draft(job.labels).write_bytes(_labels(job, job.labels, microphones, turns))
         if job.report and listener:
