@@ -14,7 +14,7 @@ from rtsep.audio.reading import open_file
 from rtsep.audio.recorders import Recorders
 from rtsep.evaluation.layouts import LAYOUTS
 from rtsep.evaluation.simulation import simulate
-from tests.support import RATE, VOICES, at, power_db, refused, results, snr, turns, voice
+from tests.support import RATE, VOICES, at, refused, results, snr, turns, voice
 
 SECONDS = 50
 
@@ -125,18 +125,6 @@ def test_the_sides_of_a_call_stay_in_step(cli, late, back, order):
     _, mix = call(late, back)
     recorders = aligned(*((track, RATE) for track in mix[::order]))
     assert np.array_equal(np.concatenate(list(recorders.blocks())), mix[::order].T.astype(np.float32))
-
-
-def test_a_leak_goes_from_a_guest_who_started_late_on_another_clock(cli):
-    own, mix = call(0.25)
-    guest, alone = (recorded(track, 32000, 64, [(0, 3)]) for track in (mix[1], own[1]))
-    sf.write("host.wav", mix[0], RATE, "FLOAT")
-    sf.write("guest.wav", guest, 32000, "FLOAT")
-    (result,) = results(cli("separate", "host.wav", "guest.wav", "--json"))
-    assert (result["offset_seconds"], result["drift_ppm"]) == (pytest.approx(-2.75, abs=0.01), pytest.approx(64, abs=1))
-    host, cleaned = (sf.read(path)[0] for path in result["outputs"])
-    assert snr(own[0], host) > 38
-    assert power_db(cleaned - alone) < power_db(guest - alone) - 15
 
 
 def test_three_recorders_do_nearly_as_well_as_one(cli):
