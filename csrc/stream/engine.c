@@ -118,6 +118,9 @@ static void arrange_stages(rtsep_engine *engine)
     linear_stage *stage = engine->stage;
     if (engine->matrix) {
         matrix_want(engine->matrix, stage->seats.compact);
+        const microphone_pair *pair = &stage->seats.pairs[0][1];
+        if (engine->position % stage->filter.block == 0 && pair->begun && !stage->onsets.one_signal)
+            engine->matrix->lead = pair->delay;
         stage->tracker.behind_matrix = engine->matrix->running;
         stage->least_wait = engine->matrix->running ? engine->matrix->delay : 0;
     }

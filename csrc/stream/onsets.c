@@ -150,6 +150,8 @@ pair_view onsets_view(const onset_analyser *onsets, int first, int second)
         if (fabsf(fft->frame[lag]) > height) /* of either sign, for either polarity */
             height = fabsf(fft->frame[best = lag]);
     view.clear = height * (LAGS / 2) > CLEAR * sqrtf(onsets->kernels->dot(chosen, chosen, ONSET_BINS));
-    view.delay = (float)(best < LAGS / 2 ? best : best - LAGS) * (float)onsets->fft.size / LAGS;
+    const float before = fft->frame[(best + LAGS - 1) % LAGS], after = fft->frame[(best + 1) % LAGS];
+    const float between = view.clear ? (after - before) / (4 * fft->frame[best] - 2 * (before + after) + 1e-30f) : 0;
+    view.delay = ((float)(best < LAGS / 2 ? best : best - LAGS) + between) * (float)onsets->fft.size / LAGS;
     return view;
 }

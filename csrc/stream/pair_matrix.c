@@ -1,5 +1,6 @@
 #include "stream/pair_matrix.h"
 
+#include <math.h>
 #include <string.h>
 
 enum { BACKLOG = 8 }; /* seconds that the other thread may fall behind before it misses audio */
@@ -7,14 +8,14 @@ enum { BACKLOG = 8 }; /* seconds that the other thread may fall behind before it
 void matrix_init(pair_matrix *matrix, memory_pool *pool, const rtsep_engine_config *config, const rtsep_adf_config *adf)
 {
     const int taps = adf ? adf_design_taps(adf) : config->pair.taps, partition = config->pair.partition;
-    *matrix = (pair_matrix){.delay = config->pair.delay, .refresh = config->pair.refresh};
+    *matrix = (pair_matrix){.delay = config->pair.delay, .refresh = config->pair.refresh, .lead = NAN};
     fir_init(&matrix->fir, pool, config->signals, taps, partition, config->pair.fade);
     for (int k = 0; k < (adf ? 2 : 1); k++)
         fir_bank_init(&matrix->banks[k], pool, &matrix->fir);
     if (!adf) {
         mailbox_init(&matrix->mailbox, pool, &matrix->fir, taps);
-        ring_init(&matrix->feed, pool, 2 * partition + 1, BACKLOG * config->rate / partition);
-        matrix->frame = pool_floats(pool, 2 * partition + 1);
+        ring_init(&matrix->feed, pool, 2 * partition + 2, BACKLOG * config->rate / partition);
+        matrix->frame = pool_floats(pool, 2 * partition + 2);
     } else if ((matrix->adf = pool_take(pool, 1, sizeof *matrix->adf))) {
         adf_init(matrix->adf, pool, adf);
         matrix->wanted = matrix->running = true;
@@ -63,6 +64,7 @@ static const fir_bank *next_from_mailbox(pair_matrix *matrix, uint64_t position)
     for (int i = 0; i < 2; i++)
         memcpy(matrix->frame + i * fir->partition, fir_input(fir, 0, i), fir->partition * sizeof(float));
     matrix->frame[2 * fir->partition] = (float)spell;
+    matrix->frame[2 * fir->partition + 1] = matrix->lead, matrix->lead = NAN;
     ring_write(&matrix->feed, matrix->frame, 1);
     if (fir_fading(fir))
         return NULL;

@@ -16,6 +16,7 @@ typedef struct {
     filter_mailbox mailbox;
     rtsep_ring feed;
     float *frame; /* of the feed */
+    float lead;   /* of an onset since the last frame, or NaN */
     int spell;    /* counts the times that the filters have been wanted */
     bool wanted;
     bool running; /* they are wanted, or still fading out */

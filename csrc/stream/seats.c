@@ -76,6 +76,7 @@ static void hear(microphone_pair *pair, const pair_view *view, uint64_t frame, f
         where->heard = frame;
         where->found = where->found ? where->found : frame;
     }
+    pair->delay = view->delay;
     pair->nearness = nearness_of(pair, where, millisecond);
 }
 

@@ -23,6 +23,7 @@ typedef struct {
 typedef struct {
     place places[PLACES];
     bool begun;       /* in the last frame there was an onset, from the present place */
+    float delay;      /* of that onset */
     int present;      /* the place last heard */
     float gain, bins; /* the decays' mean dB at the first microphone over the second, and over how many bins */
     float nearness;   /* of the present sound to the first microphone, in dB */

@@ -70,7 +70,8 @@ void rtsep_engine_read_adf(const rtsep_engine *engine, float *filters, double *g
 void rtsep_engine_read_cross(const rtsep_engine *engine, float *filters, int *waits);
 
 /* The default method with two microphones, on the thread of a pair's learner. A frame of the ring is [2][partition]
- * samples and then the spell: 0 while no filters are wanted, and a new number each time that they come to be. */
+ * samples, a spell and a lead. The spell is 0 while no filters are wanted, and a new number each time that they come to
+ * be. The lead is NaN, or the samples by which an onset of some 64 ms ago reached the first microphone sooner. */
 rtsep_ring *rtsep_engine_feed(rtsep_engine *engine);
 /* Sends [output][input][taps] filters that fade in at frame `due`, or as soon after as they arrive, if their spell
  * still lasts. False if earlier ones are still waiting. */

@@ -41,7 +41,7 @@ class PairGuide:
         self._learner: Learner | None = None
         self._responses: Floats | None = None
         self._position = self._fed = self._spell = 0
-        self._unlearned = 0  # intervals since the last chance, or since the last spell ended
+        self._leads: list[Floats] = []  # for each interval that the learner has yet to see
         self._thread: ThreadPoolExecutor | None = None
         self._learning: Future[None] | None = None
         _GUIDES.add(self)
@@ -87,19 +87,21 @@ class PairGuide:
 
     def _read_interval(self) -> None:
         pair = self._config.pair
-        frames = np.empty((pair.refresh // pair.partition, 2 * pair.partition + 1), np.float32)
+        frames = np.empty((pair.refresh // pair.partition, 2 * pair.partition + 2), np.float32)
         self._fed += lib.rtsep_ring_read(self._feed, floats(frames), len(frames))
-        self._audio.add(frames[:, :-1].reshape(len(frames), 2, -1).swapaxes(0, 1).reshape(2, -1))
-        if (spell := int(frames[-1, -1])) != self._spell:
+        self._audio.add(frames[:, :-2].reshape(len(frames), 2, -1).swapaxes(0, 1).reshape(2, -1))
+        if (spell := int(frames[-1, -2])) != self._spell:
             self._spell, self._learner, self._responses = spell, None, None
-            self._unlearned = min(self._unlearned, 1) if spell else 0
-        self._unlearned += 1
+        if not self._learner:
+            del self._leads[:-1]
+        self._leads.append(frames[:, -1] / self._config.rate)
 
     def _learn(self) -> None:
         rate, pair = self._config.rate, self._config.pair
         self._learner = self._learner or Learner(rate, 2 * pair.taps, pair.delay)
-        elapsed, self._unlearned = self._unlearned * pair.refresh / rate, 0
-        if (responses := self._learner.learn(self._audio.view, elapsed)) is not None:
+        leads, self._leads = np.concatenate(self._leads), []
+        elapsed = len(leads) * pair.partition / rate
+        if (responses := self._learner.learn(self._audio.view, leads, elapsed)) is not None:
             due = (self._fed + lib.rtsep_ring_lost(self._feed)) * pair.partition + pair.refresh
             self._responses = responses
             lib.rtsep_engine_send(self._engine, floats(responses), self._spell, due)
