@@ -82,7 +82,7 @@ class _Search:
 
     def _preconditioner(self) -> Floats:
         weighted = np.array(
-            [np.einsum("tf,tf->f", p, self._weights)[:-PADDING] for powers in self._outputs.powers]
+            [np.einsum("tf,tf->f", powers, self._weights)[:-PADDING] for powers in self._outputs.powers]
         )
         details, coarse = self._outputs.detail[self._others], weighted[self._others] + DAMPING * weighted[self._k]
         curvature = np.array([stretched(values, details.shape[1]) for values in coarse]) * details
