@@ -14,7 +14,7 @@ from rtsep.audio.staging import Force, check_outputs, staged
 from rtsep.audio.timelines import reference_for
 from rtsep.audio.writing import Encoding, is_audio_name, named_after, sink
 from rtsep.core.arrays import Floats
-from rtsep.core.blocks import Blocks, Echoed, Tape
+from rtsep.core.blocks import Blocks, Echoed, Tape, in_blocks
 from rtsep.core.spool import Spool
 from rtsep.echo.canceller import before_separation
 from rtsep.limits import check_microphones
@@ -98,7 +98,8 @@ def _separated(job: Job, microphones: Microphones, speech: SpeechLog | None, fol
             aligned = far.alignment is not None
             signals = kept(lambda: before_separation(picked(), far.blocks(), first.rate, aligned), 1, len(working))
 
-        for block in separate_blocks(signals, first.rate, job.settings, threads=job.threads, speech=speech):
+        tracks = separate_blocks(signals, first.rate, job.settings, threads=job.threads, speech=speech)
+        for block in (piece for window in tracks for piece in in_blocks(window)()):  # a whole window's copies are large
             before = again(len(block))
             after = before.copy()
             after[:, working] = block[:, 0]

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 
 from rtsep.core.arrays import Doubles, Floats
 from rtsep.core.spectra import joined, nearest_size, power, stft
@@ -91,16 +92,17 @@ def over_time(curves: dict[str, Any]) -> bytes:
 def cross_filters(filters: Floats, rate: int) -> bytes:
     """Of (output, input, taps) filters, timed from each output's own strongest tap."""
     rows = (len(filters) + 1) // 2
-    figure, axes = _figure(rows, 2, 0.4 + 2 * rows)
+    figure, axes = _figure(rows, 2, 0.9 + 2 * rows)
     for k, ax in enumerate(axes.flat[: len(filters)]):
         milliseconds = 1000 * (np.arange(filters.shape[2]) - np.abs(filters[k, k]).argmax()) / rate
         near = (milliseconds > -20) & (milliseconds < 100)
         for other in (n for n in range(len(filters)) if n != k):
-            ax.plot(milliseconds[near], filters[k, other, near], color=COLOURS[other], linewidth=0.7, label=other + 1)
+            ax.plot(milliseconds[near], filters[k, other, near], color=COLOURS[other], linewidth=0.7)
         ax.set(title=f"Into output {k + 1}", xlabel="ms")
-        ax.legend(title="From microphone", ncols=4, fontsize="small", loc="upper right")
     for ax in axes.flat[len(filters) :]:
         ax.remove()
+    keys = [Line2D([], [], color=COLOURS[k], label=f"From microphone {k + 1}") for k in range(len(filters))]
+    figure.legend(handles=keys, loc="outside upper center", ncols=4)
     return _bytes(figure)
 
 
