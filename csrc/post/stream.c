@@ -12,11 +12,12 @@
 #include "dsp/input.h"
 #include "post/decider.h"
 
-static const double LONGEST_REACH = 0.008; /* seconds that the filters look ahead */
+static const double SHORTEST_REACH = 0.0015, LONGEST_REACH = 0.008; /* seconds that the filters look ahead */
 
 typedef struct {
     band_taps microphone, linear;
     float *tone; /* two hops of room tone: the one being played, and the start of the next */
+    float share; /* of X that Y has lately been */
     _Atomic float speaking;
 } post_track;
 
@@ -73,16 +74,37 @@ rtsep_post *rtsep_post_create(const rtsep_post_config *config)
 
 void rtsep_post_destroy(rtsep_post *post) { pool_release(post->pool); }
 
+/* Samples of Y that are known beyond the one being put out, as far as the filters reach. */
+static int known_ahead(const rtsep_post *post)
+{
+    const int spare = post->config.latency - post->delay;
+    return spare < post->reach ? spare : post->reach;
+}
+
+/* Where Y is not known yet, it is taken to be the same share of X as lately. That is exact while either one talker or
+ * the others are silent. */
+static void guess_ahead(const rtsep_post *post, float share, float *microphone, float *linear)
+{
+    const int centre = post->design.taps - 1 - post->design.reach;
+    for (int tap = centre + known_ahead(post) + 1; tap < post->design.taps; tap++)
+        microphone[tap] += share * linear[tap], linear[tap] = 0;
+}
+
 void rtsep_post_set_delay(rtsep_post *post, int delay)
 {
-    const int spare = post->config.latency - delay, reach = spare < post->design.reach ? spare : post->design.reach;
+    const double wanted = fmax(post->config.latency - delay, SHORTEST_REACH * post->config.frames.rate);
+    const int reach = (int)fmin(wanted, post->design.reach);
+    const bool changed = reach != post->reach;
     post->delay = delay;
-    if (reach == post->reach)
-        return;
-    band_limit_reach(&post->design, post->reach = reach);
-    for (int k = 0; k < post->config.frames.microphones; k++) {
-        band_taper(&post->design, &post->tracks[k].microphone);
-        band_taper(&post->design, &post->tracks[k].linear);
+    if (changed)
+        band_limit_reach(&post->design, post->reach = reach);
+    for (post_track *track = post->tracks; track < post->tracks + post->config.frames.microphones; track++) {
+        if (changed) {
+            band_taper(&post->design, &track->microphone);
+            band_taper(&post->design, &track->linear);
+        }
+        guess_ahead(post, track->share, track->microphone.old, track->linear.old);
+        guess_ahead(post, track->share, track->microphone.fresh, track->linear.fresh);
     }
 }
 
@@ -109,7 +131,7 @@ static void draw_room_tone(rtsep_post *post, int k)
 static void decide(rtsep_post *post)
 {
     const rtsep_post_config *config = &post->config;
-    const int tracks = config->frames.microphones, end = post->history - config->latency + post->reach;
+    const int tracks = config->frames.microphones, end = post->history - config->latency + known_ahead(post);
     float speaking[RTSEP_MOST_MICROPHONES];
     listener_hear(&post->listener, post->microphones, post->linear, end + config->frames.hop - config->frames.size,
                   post->length, post->features, post->floors);
@@ -126,6 +148,11 @@ static void decide(rtsep_post *post)
             difference[b] = gains[b] - gains[RTSEP_BAND_SLOTS + b];
         band_set_gains(&post->design, &post->tracks[k].microphone, gains + RTSEP_BAND_SLOTS);
         band_set_gains(&post->design, &post->tracks[k].linear, difference);
+        post_track *track = &post->tracks[k];
+        const float *x = post->microphones + k * post->length + end, *y = post->linear + k * post->length + end;
+        const float both = post->design.kernels->dot(x, y, config->frames.hop);
+        track->share = fmaxf(0, fminf(both / (post->design.kernels->dot(x, x, config->frames.hop) + 1e-30f), 1));
+        guess_ahead(post, track->share, track->microphone.fresh, track->linear.fresh);
         draw_room_tone(post, k);
     }
 }

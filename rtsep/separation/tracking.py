@@ -12,7 +12,7 @@ from rtsep.separation.stream import Stream, pair_config
 # All in seconds.
 CROSS_FILTER, PAIR_FILTER = 0.32, 0.512
 INTERVAL, FADE = 0.256, 0.032  # between new filters for a pair, and from one to the next
-SHORTEST_REACH, LONGEST_REACH = 0.0015, 0.008  # of the post-filter into the future
+GOOD_REACH, LONGEST_REACH = 0.0015, 0.008  # of the post-filter into the future
 
 REACH = 0.45  # share of the latency that the post-filter keeps behind a pair's filters
 
@@ -21,10 +21,10 @@ class TrackedStream(Stream):
     def __init__(self, rate: int, microphones: int, signals: int, latency: int, settings: Settings) -> None:
         pair_taps = nearest_size(2 * max(settings.taps or PAIR_FILTER * rate, 2 * latency)) // 2
         reach = 0 if settings.linear else int(min(REACH * latency, LONGEST_REACH * rate))
-        self._reserved = 0 if settings.linear else int(SHORTEST_REACH * rate)
+        self._reserved = 0 if settings.linear else int(GOOD_REACH * rate)
         pair = pair_config(rate, pair_taps, latency - reach, INTERVAL, FADE)
-        cross_taps, longest_wait = settings.taps or round(CROSS_FILTER * rate), latency - min(reach, self._reserved)
-        self._config = ffi.new("rtsep_engine_config *", [rate, microphones, signals, cross_taps, longest_wait, pair])
+        cross_taps = settings.taps or round(CROSS_FILTER * rate)
+        self._config = ffi.new("rtsep_engine_config *", [rate, microphones, signals, cross_taps, latency, pair])
         super().__init__(self._config, settings, pair_taps, latency)
         self._guide = PairGuide(self.engine, self._config) if microphones == 2 else None
 
@@ -41,7 +41,7 @@ class TrackedStream(Stream):
     @property
     def wanted_latency(self) -> int:
         wait: int = lib.rtsep_engine_report(self.engine).wanted_wait
-        return wait + self._reserved if wait > self._config.longest_wait else self.latency
+        return wait + self._reserved if wait > self.latency else self.latency
 
     def filters(self) -> Floats:
         """All linear stages in one, with the cross filters' feedback written out."""

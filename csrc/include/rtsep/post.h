@@ -55,7 +55,7 @@ typedef struct {
 rtsep_post *rtsep_post_create(const rtsep_post_config *config);
 void rtsep_post_destroy(rtsep_post *post);
 /* Samples by which the linear stage lags the microphones from now on, from 0 (at first) to the latency. The filters
- * look ahead by the rest of it. */
+ * look ahead by the rest of it. If that is under 1.5 ms, they guess what the linear stage has yet to give. */
 void rtsep_post_set_delay(rtsep_post *post, int delay);
 /* All are [frames][signals][microphones], and finite. `out` may be the same memory as either input. */
 void rtsep_post_process(rtsep_post *post, const float *microphones, const float *linear, float *out, size_t frames);

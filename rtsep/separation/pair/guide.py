@@ -14,7 +14,8 @@ import numpy as np
 
 from rtsep.core.arrays import Floats
 from rtsep.core.native import floats, lib
-from rtsep.separation.pair.learner import MEMORY, Learner
+from rtsep.separation.pair.learner import Learner
+from rtsep.separation.pair.talkers import MEMORY
 
 
 class _Recent:
