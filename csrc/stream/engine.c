@@ -138,7 +138,7 @@ static void end_hop(rtsep_engine *engine)
         offset_follow(&engine->offsets[k], engine->unbiased + k * partition, partition);
     if (engine->restart && atomic_exchange(&engine->restart, false)) {
         if (engine->stage)
-            seats_init(&engine->stage->seats, engine->config.microphones, engine->config.rate);
+            stage_restart(engine->stage, engine->config.rate);
         else
             engine->matrix->restarting = true;
     }

@@ -16,6 +16,14 @@ void stage_init(linear_stage *stage, memory_pool *pool, const rtsep_engine_confi
     stage->longest_wait = config->longest_wait;
 }
 
+void stage_restart(linear_stage *stage, int rate)
+{
+    seats_init(&stage->seats, stage->filter.microphones, rate);
+    for (int k = 0; k < stage->filter.microphones; k++)
+        tracker_forget(&stage->tracker, k);
+    memset(stage->watches, 0, sizeof stage->watches);
+}
+
 /* The shortest waits that let every talker reach their own microphone first: longest paths, by Bellman and Ford. */
 static void plan_waits(linear_stage *stage)
 {
@@ -79,7 +87,7 @@ static void end_block(linear_stage *stage)
     onsets_advance(&stage->onsets);
     for (int k = 0; k < stage->filter.microphones; k++) {
         if (!stage->onsets.one_signal)
-            guard_judge(&stage->guards[k], &stage->filter, k);
+            guard_judge(&stage->guards[k], &stage->filter, k, seats_hearing(&stage->seats, k));
         else
             stage->guards[k].verdict = MUTED;
         trusted[k] = stage->guards[k].verdict == SOUND;

@@ -26,6 +26,8 @@ typedef struct {
 } linear_stage;
 
 void stage_init(linear_stage *stage, memory_pool *pool, const rtsep_engine_config *config);
+/* Forgets the talkers and the filters. */
+void stage_restart(linear_stage *stage, int rate);
 /* Ends the hop before `position`, and does that hop's share of the learning. */
 void stage_advance(linear_stage *stage, uint64_t position);
 

@@ -1,6 +1,7 @@
 #include "stream/seats.h"
 
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 static const float SAME_PLACE = 0.3f; /* ms between the delays of one place's onsets */
@@ -11,6 +12,9 @@ static const float WEIGHT_KEEP = 0.999f, SHARE_KEEP = 0.85f, DELAY_KEEP = 0.9f, 
 static const float FLOOR = 0.5f;  /* the share at which a place holds the floor */
 static const float STRAY = 0.12f; /* of the onsets: so many may come from places where nobody is */
 static const float LEVEL_BINS = 2000, GAIN_BINS = 8000; /* memories: about 2 and 4 s of speech */
+static const float MEASURED = 300;                      /* bins from which a level is believed */
+static const float SURPRISE = 12;                       /* dB by which one place's onsets hardly ever differ */
+enum { SURPRISES = 4 };                                 /* in a row */
 static const float EQUAL_GAINS = 20;                    /* bins that this first guess is worth */
 /* In dB of nearness. */
 static const float HINT = 0.4f;   /* for being the louder, or the earlier, as the microphones stand */
@@ -19,6 +23,7 @@ static const float NEAR = 1;      /* from which a sound is surely on one side */
 static const float RIVAL = 0.35f; /* of a seat's nearness, which a place needs to replace it */
 static const float PLAIN = 4;     /* from which a talker is learned from before their seat is found */
 static const float BLEND = 0.5f;  /* the say of an onset that has no one delay, as between far microphones */
+enum { LATELY = 30 };             /* blocks */
 static const float PRESENCE_KEEP = 0.95f; /* over a block */
 
 void seats_init(seating *seats, int microphones, int rate)
@@ -30,11 +35,35 @@ void seats_init(seating *seats, int microphones, int rate)
 
 static float within_one(float value) { return fmaxf(-1, fminf(value, 1)); }
 
-static void add_levels(float *mean, float *bins, level_sum sum, float delay, float unseen, float memory)
+/* The mean dB, had the microphones been aligned. */
+static float level_of(level_sum sum, float delay) { return (sum.level - sum.slope * delay) / sum.bins; }
+
+static void add_to_mean(float *mean, float *bins, float surprise, float new_bins, float memory)
 {
-    if (sum.bins > 0)
-        *mean += (sum.level - sum.slope * delay - sum.bins * *mean) / (*bins + sum.bins + unseen);
-    *bins = fminf(*bins + sum.bins, memory);
+    *mean += surprise * new_bins / (*bins + new_bins);
+    *bins = fminf(*bins + new_bins, memory);
+}
+
+/* A place that is suddenly far louder or quieter shows that a gain has changed, as with a knob or a noise gate. */
+static void add_onset(microphone_pair *pair, place *where, level_sum onset)
+{
+    const float surprise = level_of(onset, where->delay) - where->level;
+    if (where->bins < MEASURED || fabsf(surprise) < SURPRISE) {
+        add_to_mean(&where->level, &where->bins, surprise, onset.bins, LEVEL_BINS);
+        pair->surprises = 0;
+    } else if (abs(pair->surprises += surprise > 0 ? 1 : -1) == SURPRISES) {
+        for (int n = 0; n < PLACES; n++)
+            pair->places[n].level += surprise;
+        pair->gain += surprise, pair->surprises = 0;
+    }
+}
+
+static void add_decay(microphone_pair *pair, level_sum decay)
+{
+    const float surprise = level_of(decay, pair->places[pair->present].delay) - pair->gain;
+    const float limit = pair->bins < MEASURED ? INFINITY : SURPRISE;
+    pair->bins = fmaxf(pair->bins, EQUAL_GAINS);
+    add_to_mean(&pair->gain, &pair->bins, fmaxf(-limit, fminf(surprise, limit)), decay.bins, GAIN_BINS);
 }
 
 /* The place with this delay. A new one takes the room of the least heard. */
@@ -71,7 +100,7 @@ static void hear(microphone_pair *pair, const pair_view *view, uint64_t frame, f
         pair->places[n].weight *= WEIGHT_KEEP, pair->places[n].share *= SHARE_KEEP;
     where->weight += 1, where->share += 1 - SHARE_KEEP;
     where->delay += fmaxf(1 - DELAY_KEEP, 1 / where->weight) * (view->delay - where->delay);
-    add_levels(&where->level, &where->bins, view->onset, where->delay, 0, LEVEL_BINS);
+    add_onset(pair, where, view->onset);
     if (where->share > FLOOR) {
         where->heard = frame;
         where->found = where->found ? where->found : frame;
@@ -118,34 +147,62 @@ static void take_seat(seating *seats, int talker, int k, uint64_t frame)
     *path = (bleed_path){true, true, delay, -sign * where->level, nearness, path->jumped, path->turned};
 }
 
+/* A lag can give one talker with a microphone of their own as short a delay as a pair has. Then either it does not fit
+ * their nearness, or the other talker, being near too, soon outweighs them. */
 static void judge_spacing(seating *seats)
 {
-    float weights[2] = {0};
-    for (const place *where = seats->pairs[0][1].places; where < seats->pairs[0][1].places + PLACES; where++)
-        if (where->found)
-            weights[fabsf(where->delay) > COMPACT * seats->millisecond] += where->weight;
-    seats->compact = weights[1] < (seats->compact ? 2 * STRAY : STRAY) * weights[0];
+    const microphone_pair *pair = &seats->pairs[0][1];
+    float within = 0, beyond = 0;
+    for (const place *where = pair->places; where < pair->places + PLACES; where++) {
+        const float delay = where->delay / seats->millisecond;
+        const float nearness = where->bins > MEASURED ? where->level - pair->gain : 0;
+        const bool unfit = fabsf(nearness) > PLAIN && copysignf(1, nearness) * delay < APART / 2;
+        if (where->found && (fabsf(delay) > COMPACT || unfit))
+            beyond += where->weight * (1 + powf(nearness / (2 * NEAR), 4));
+        else if (where->found)
+            within += where->weight;
+    }
+    seats->compact = beyond < (seats->compact ? 2 * STRAY : STRAY) * within;
+}
+
+static void follow_pair(microphone_pair *pair, const pair_view *view, uint64_t frame, float millisecond)
+{
+    if (view->decay.bins > 0)
+        add_decay(pair, view->decay);
+    pair->begun = view->clear;
+    if (view->onset.bins < FEWEST_BINS)
+        return;
+    pair->heard = frame;
+    if (view->clear)
+        hear(pair, view, frame, millisecond);
+    else
+        pair->nearness += BLEND * (level_of(view->onset, 0) - pair->gain - pair->nearness);
+}
+
+/* From 0 to 1: whether the sound is on this talker's side of every pair that has heard it. One may be muted. */
+static float wins_all_pairs(seating *seats, int talker, uint64_t last_onset)
+{
+    float least = INFINITY;
+    for (int k = 0; k < seats->microphones; k++) {
+        const microphone_pair *pair = pair_of(seats, talker, k);
+        if (k != talker && pair->places[pair->present].weight > 0 && pair->heard + LATELY > last_onset)
+            least = fminf(least, side(talker, k) * pair->nearness);
+    }
+    return least < INFINITY ? fmaxf(within_one(least / NEAR), 0) : 0;
 }
 
 void seats_follow(seating *seats, const onset_analyser *onsets)
 {
     const int microphones = seats->microphones;
+    uint64_t last_onset = 0;
     for (int a = 0; a < microphones; a++)
         for (int b = a + 1; b < microphones; b++) {
-            microphone_pair *pair = &seats->pairs[a][b];
             const pair_view view = onsets_view(onsets, a, b);
-            add_levels(&pair->gain, &pair->bins, view.decay, pair->places[pair->present].delay, EQUAL_GAINS, GAIN_BINS);
-            if ((pair->begun = view.clear))
-                hear(pair, &view, onsets->frames, seats->millisecond);
-            else if (view.onset.bins >= FEWEST_BINS)
-                pair->nearness += BLEND * (view.onset.level / view.onset.bins - pair->gain - pair->nearness);
+            follow_pair(&seats->pairs[a][b], &view, onsets->frames, seats->millisecond);
+            last_onset = seats->pairs[a][b].heard > last_onset ? seats->pairs[a][b].heard : last_onset;
         }
     for (int talker = 0; talker < microphones; talker++) {
-        float least = INFINITY;
-        for (int k = 0; k < microphones; k++)
-            if (k != talker && pair_of(seats, talker, k)->places[pair_of(seats, talker, k)->present].weight > 0)
-                least = fminf(least, side(talker, k) * pair_of(seats, talker, k)->nearness);
-        const float now = least < INFINITY ? fmaxf(within_one(least / NEAR), 0) : 0;
+        const float now = wins_all_pairs(seats, talker, last_onset);
         seats->presence[talker] = fmaxf(PRESENCE_KEEP * seats->presence[talker], now);
         for (int k = 0; k < microphones && now > 0.5f; k++)
             if (k != talker && pair_of(seats, talker, k)->begun)
@@ -175,11 +232,14 @@ static void upset(bleed_path *path, int samples, float gain)
 void seats_upset(seating *seats, int k, int talker, int samples, float gain, bool both)
 {
     upset(&seats->paths[k][talker], samples, gain);
-    if (!both)
-        return;
-    upset(&seats->paths[talker][k], -samples, -gain);
-    microphone_pair *pair = pair_of(seats, talker, k);
-    for (place *where = pair->places; where < pair->places + PLACES; where++)
-        where->level += side(k, talker) * gain;
-    pair->gain += side(k, talker) * gain;
+    if (both)
+        upset(&seats->paths[talker][k], -samples, -gain);
+}
+
+bool seats_hearing(const seating *seats, int k)
+{
+    bool hearing = false;
+    for (int j = 0; j < seats->microphones; j++)
+        hearing |= seats->pairs[j][k].begun || seats->pairs[k][j].begun;
+    return hearing;
 }

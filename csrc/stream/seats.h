@@ -24,8 +24,10 @@ typedef struct {
     place places[PLACES];
     bool begun;       /* in the last frame there was an onset, from the present place */
     float delay;      /* of that onset */
+    uint64_t heard;   /* the last frame with an onset, clear or not */
     int present;      /* the place last heard */
     float gain, bins; /* the decays' mean dB at the first microphone over the second, and over how many bins */
+    int surprises;    /* onsets in a row that were far louder than their place, or less those far quieter */
     float nearness;   /* of the present sound to the first microphone, in dB */
 } microphone_pair;
 
@@ -57,5 +59,7 @@ void seats_follow(seating *seats, const onset_analyser *onsets);
 float seats_moved(const seating *seats, int k, int talker);
 /* The talker has suddenly become so much later and louder at microphone k. With `both`, that microphone has. */
 void seats_upset(seating *seats, int k, int talker, int samples, float gain, bool both);
+/* Whether microphone k has just heard an onset that another one did. */
+bool seats_hearing(const seating *seats, int k);
 
 #endif

@@ -18,7 +18,7 @@ static const float GAIN_WANDER = 2e-4f, DELAY_WANDER = 4e-4f; /* variances; a de
 static const float WINDOWED = 0.3f;                           /* the share of a change that the error's window shows */
 static const float RETURN = 0.004f;                           /* toward the mean */
 static const float MEAN_MEMORY = 800;                         /* blocks of speech */
-static const float SEPARATED = 0.3f;                         /* the power of the bleed that a pair's filters leave */
+static const float SEPARATED = 0.3f;                          /* the power of the bleed that a pair's filters leave */
 static const float STALE = 0.3f; /* the power by which the weights may differ from their mean, over their own */
 static const float STALE_KEEP = 0.985f;
 static const float MARGIN = 0.3f; /* ms that an arrival spreads either way */

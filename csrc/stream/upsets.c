@@ -8,6 +8,7 @@ enum { PRESUMED = 60 };                       /* blocks of speech in which a wro
 static const float SETTLED = 30;              /* blocks in a mean that can be tested */
 static const float JUMP = 0.6f;               /* ms: more than a lean moves a seat */
 static const float TURN = 5;                  /* dB: likewise */
+static const float LONGEST_TURN = 20;         /* dB: more is a mute or a noise gate */
 static const float CHANCE = 0.15f;            /* a correlation, or a gain in one, that means nothing */
 static const float MATCH = 0.6f;              /* the correlation from which a gain can be read */
 static const float PROOF = 2, TURN_PROOF = 2; /* sums of correlations past those two */
@@ -58,7 +59,7 @@ static void watch_path(upset_watch watches[][MOST], const cross_tracker *tracker
     if (fabsf(moved) > JUMP * seats->millisecond && abs(late) < filter->fft.half / 2)
         watch->jump += compare(filter, filter->input[k], estimate, late, NULL) - fmaxf(match, CHANCE);
     watch->jump = fmaxf(watch->jump - CHANCE, 0);
-    if (match > MATCH) {
+    if (match > MATCH && fabsf(gain) < LONGEST_TURN) {
         watch->gain += (1 - GAIN_KEEP) * (gain - watch->gain);
         watch->turn = fminf(fabsf(gain), fabsf(watch->gain)) > TURN ? watch->turn + match - MATCH : 0;
     }
