@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from rtsep.core.arrays import Floats
 from rtsep.errors import InputError
 from rtsep.limits import LOUDEST
 
@@ -30,3 +31,10 @@ def check_sound(block: NDArray[Any], rate: int, what: str, first_frame: int = 0)
             f"{what} holds the value {block[where]:g} at {frame / rate:.3f} s "
             f"(frame {frame}, channel {where[-1] + 1}); repair or cut that spot"
         )
+
+
+def remove_offsets(channels: Floats) -> None:
+    """In place, from each row of (channels, samples). Digital silence has no offset, and stays silent."""
+    for channel in channels:
+        sounding = channel != 0
+        np.subtract(channel, channel.sum() / np.float32(np.count_nonzero(sounding) or 1), channel, where=sounding)

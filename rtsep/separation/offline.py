@@ -5,15 +5,16 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
-from rtsep.core.arrays import Complexes, Floats, aligned
+from rtsep.core.arrays import Floats, aligned
 from rtsep.core.blocks import in_blocks
+from rtsep.core.samples import remove_offsets
 from rtsep.core.spectra import irfft, nearest_size
 from rtsep.separation.estimate.excerpt import Excerpt, Workers
 from rtsep.separation.estimate.filters import identity, inverse
 from rtsep.separation.estimate.refinement import refine
 from rtsep.separation.estimate.start import first_filters
-from rtsep.separation.render.linear import render_linear
 from rtsep.separation.render.post_filter import Decisions
+from rtsep.separation.render.sway import undo_sway
 from rtsep.separation.settings import Settings
 from rtsep.separation.speech import SpeechLog
 from rtsep.separation.track.arrivals import measure
@@ -55,9 +56,7 @@ class Separation:
     def normalised(self, window: Window) -> tuple[Floats, Floats]:
         """The microphones in step, equally sensitive, at unit power and without offset; and their scale."""
         microphones = window.in_step()
-        for channel in microphones.reshape(-1, microphones.shape[2]):
-            sounding = channel != 0  # a mute has no offset
-            np.subtract(channel, channel.sum() / np.float32(np.count_nonzero(sounding) or 1), channel, where=sounding)
+        remove_offsets(microphones.reshape(-1, microphones.shape[2]))
         power = np.einsum("mt,mt->m", microphones[0], microphones[0]) @ self._gains**2 / microphones[0].size
         scale = self._gains[:, None] / np.sqrt(power or np.float32(1))
         microphones *= scale
@@ -68,22 +67,31 @@ class Separation:
         tracks = None
         for working, share in working_sets(window.audio[0], self._workers.rate):
             if share is None:
-                return render_linear(
-                    self._workers, microphones, self._learn(microphones[0], window, working), self._taps
-                )
-            tracks = microphones.copy() if tracks is None else tracks
-            signals = microphones[:, working] * share
-            filters = self._learn(signals[0], window, working)
-            tracks[:, working] += share * (render_linear(self._workers, signals, filters, self._taps) - signals)
+                return self._demixed(window, microphones, working)
+            signals = microphones.take(working, 1, aligned(len(microphones), len(working), len(share)), "clip")
+            signals *= share
+            change = self._demixed(window, signals, working)
+            change -= signals
+            change *= share
+            if tracks is None:
+                tracks = np.positive(microphones, out=aligned(*microphones.shape))
+            for place, k in enumerate(working):
+                tracks[:, k] += change[:, place]
         return microphones if tracks is None else tracks
 
-    def _learn(self, channels: Floats, window: Window, working: list[int]) -> Complexes:
-        excerpt, among = Excerpt(self._workers, channels, self._taps), np.ix_(working, working)
+    def _demixed(self, window: Window, signals: Floats, working: list[int]) -> Floats:
+        excerpt, among = Excerpt(self._workers, signals[0], self._taps), np.ix_(working, working)
         filters = first_filters(excerpt, window.heard[working], self.mixing[among])
         for steps in ROUNDS:
             filters = refine(excerpt, filters, steps)
         self.mixing[among] = inverse(filters)
-        return filters
+        outputs = aligned(*signals.shape)
+        excerpt.filtered(filters, outputs[0])
+        for carried, out in zip(signals[1:], outputs[1:], strict=True):
+            Excerpt(self._workers, carried, self._taps).filtered(filters, out)
+        del excerpt  # and its blocks
+        undo_sway(self._workers, outputs, self.mixing[among])
+        return outputs
 
     def _post_filtered(self, window: Window, microphones: Floats, linear: Floats) -> Floats:
         if self._settings.linear and not self._speech:

@@ -13,6 +13,7 @@ import numpy as np
 from rtsep.core.arrays import Doubles, Floats, aligned
 from rtsep.core.bands import SPEECH_TOP
 from rtsep.core.blocks import Tape
+from rtsep.core.samples import remove_offsets
 from rtsep.core.spectra import PADDING, correlation_peaks, irfft, joined, nearest_size, phase_transform, powers_of, stft
 
 # All in seconds.
@@ -25,6 +26,8 @@ ONE_PATH = 0.0005  # the width of a peak
 FRAMES = 8  # in a moment
 RISE = 2  # power over that of the last frames from which a bin starts to count as an onset
 FAINT = 1e-3  # of a band's mean power, below which nothing does
+MUTED = 1e-11  # of a channel's loudest frame
+UNSHARED = 0.02  # the weight of an onset that only one channel has
 LEVEL_TOP = 4000  # Hz. Above this, level says more about where a head points.
 FINENESS = 2  # steps of the correlation for each sample of the speech band
 STEADY, MARGIN = 0.107, 1.3  # the share of steady noise that passes for onsets, and how far it strays
@@ -63,11 +66,25 @@ class _Onsets:
         spectra = framing.analyse(signal, aligned(moments * FRAMES + 2, *framing.shape(0)[1:]))
         self.spectra = np.ascontiguousarray(spectra[2:, :, : bins + PADDING])
         powers = powers_of(spectra[..., : bins + PADDING])
-        usual = powers.mean(0)
+        usual, totals = powers.mean(0), powers.sum(1)
+        self.alive = totals[2:] > MUTED * totals.max()
         powers += FAINT * usual + FAINT**2 * usual.mean() + np.float32(1e-30)
         self.weights = np.maximum(1 - RISE / 2 * (powers[1:-1] + powers[:-2]) / powers[2:], 0)
         self.weights[:, bins - 1 :] = self.weights[:, 0] = 0
         self.logarithms = np.log10(powers[2:, : round(LEVEL_TOP * self.span)])
+
+
+def _levels(first: _Onsets, second: _Onsets, shared: Floats) -> tuple[Floats, Floats]:
+    """Level and dryness. Onsets that only the louder channel has count a little, in case no bleed is heard."""
+    differences = first.logarithms - second.logarithms
+    low, by_moment = np.s_[..., : differences.shape[1]], (len(shared), -1)
+    common = shared[low].reshape(by_moment)
+    weights = common + UNSHARED * np.where(differences > 0, first.weights[low], second.weights[low]).reshape(by_moment)
+    level = 10 * np.einsum("mp,mp->m", differences.reshape(by_moment), weights) / (weights.sum(1) + 1e-9)
+    shares = np.array([side.weights.reshape(by_moment).mean(1) for side in (first, second)]) + 1e-6
+    sounding = (shares.max(0) > STEADY * MARGIN) | (common.mean(1) > 2 * STEADY**2)
+    sounding &= (first.alive & second.alive).reshape(by_moment).all(1)
+    return level, np.where(sounding, 10 * np.log10(shares[0] / shares[1]), np.nan)
 
 
 def _compare(first: _Onsets, second: _Onsets) -> Doubles:
@@ -79,13 +96,7 @@ def _compare(first: _Onsets, second: _Onsets) -> Doubles:
     correlations = np.abs(irfft(np.pad(summed, ((0, 0), (0, steps // 2 + 1 - summed.shape[1])))))
     lead, height = correlation_peaks(correlations, first.span)
     deviation = np.sqrt(2 * np.einsum("mtf,mtf->m", weights, weights) + FRAMES) / steps
-    differences = (first.logarithms - second.logarithms).reshape(len(weights), FRAMES, -1)
-    low = weights[..., : differences.shape[2]]
-    level = 10 * np.einsum("mtf,mtf->m", differences, low) / (low.sum((1, 2)) + 1e-9)
-    shares = np.array([side.weights.reshape(len(weights), -1).mean(1) for side in (first, second)]) + 1e-6
-    sounding = (shares.max(0) > STEADY * MARGIN) & (shares.min(0) > STEADY / 4)
-    sounding |= low.mean((1, 2)) > 2 * STEADY**2
-    dryness = np.where(sounding, 10 * np.log10(shares[0] / shares[1]), np.nan)
+    level, dryness = _levels(first, second, weights)
     away = np.abs(np.fft.fftfreq(steps, 1 / first.span) - lead[:, None]) > ONE_PATH
     rival = np.where(away, correlations, 0).max(1) + 1e-30
     return np.array(
@@ -109,8 +120,8 @@ def measure(blocks: Iterable[Floats], rate: int, microphones: int) -> Arrivals:
     tape, moment = Tape(blocks, microphones), moment_at(rate)
     found = [np.zeros((microphones * (microphones - 1) // 2, 5, 0))]
     while not tape.ended:
-        audio = np.concatenate([piece.T for piece in tape.pieces(STRETCH * rate // moment * moment)], 1)
-        audio = np.ascontiguousarray(audio - audio.mean(1, keepdims=True))
+        audio = np.concatenate(list(tape.pieces(STRETCH * rate // moment * moment))).T.astype(np.float32, "C")
+        remove_offsets(audio)
         moments = -(-audio.shape[1] // moment)
         onsets, pairs = [_Onsets(channel, rate, moments) for channel in audio], []
         for (k, j), delay in zip(combinations(range(microphones), 2), _far_delays(audio, rate), strict=True):

@@ -110,6 +110,11 @@ def _lags(moments: Moments, contrast: _Contrast) -> Doubles:
     return np.array(lags)[path]
 
 
+def _side_by_side(moments: Moments) -> bool:
+    """Whether the microphones hear much the same thing: by one path, and with onsets that are about as sharp."""
+    return bool(np.median(moments.clarity * moments.uniqueness) > 0.5 and abs(np.median(moments.dryness)) < 2 * DRIER)
+
+
 def _two_talkers(moments: Moments) -> Sides | None:
     if (contrast := _contrast(moments)) is None:
         return None
@@ -122,6 +127,8 @@ def _two_talkers(moments: Moments) -> Sides | None:
         return None
     leads, levels = ([float(np.median(x[group])) for group in groups] for x in (moments.lead, moments.level))
     gain, louder = (levels[0] + levels[1]) / 2, levels[0] - levels[1]
+    if louder < OWN_MICROPHONE and not _side_by_side(moments) and abs(gain) > 2 * OWN_MICROPHONE:
+        return None
     alternating = np.count_nonzero(np.diff(first[seated])) >= ALTERNATIONS
     across = leads[0] > 0 > leads[1] and (contrast.lead < COMPACT or louder > OWN_MICROPHONE / 2)
     if across or louder > 2 * OWN_MICROPHONE or (alternating and abs(gain) < OWN_MICROPHONE + 2 * louder):
@@ -133,7 +140,7 @@ def _one_talker(moments: Moments) -> Sides:
     """With no contrast, lag and gain are taken to be small. Between close microphones only the lead tells the side."""
     leads, level = _lags(moments, _Contrast()), float(np.median(moments.level))
     lead = float(np.median(leads))
-    compact = abs(lead) < COMPACT / 2 and np.median(moments.clarity * moments.uniqueness) > 0.5
+    compact = abs(lead) < COMPACT / 2 and _side_by_side(moments)
     cues = level / OWN_MICROPHONE, lead / COMPACT * (abs(lead) < LONGEST_PATH), np.median(moments.dryness) / DRIER
     first = (lead if compact else np.tanh(cues).sum()) > 0
     path = lead if 0 < lead * (1 if first else -1) < LONGEST_PATH else USUAL_PATH * (1 if first else -1)

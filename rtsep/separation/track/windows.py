@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,23 +30,31 @@ class Window:
 
     def in_step(self) -> Floats:
         """The audio without lags."""
-        return self._shifted(self.audio, 1)
+        out = aligned(*self.audio.shape)
+        out[:] = 0
+        for to, source in self._shifts(1):
+            out[to] = self.audio[source]
+        return out
 
     def as_recorded(self, tracks: Floats) -> Floats:
-        """Gives tracks their microphones' lags back."""
-        return self._shifted(tracks, -1) if self.lags.any() else tracks
-
-    def _shifted(self, audio: Floats, sign: int) -> Floats:
-        out, length = aligned(*audio.shape), audio.shape[2]
-        for k, lags in enumerate(self.lags):
-            jumps = [0, *np.flatnonzero(np.diff(lags)) + 1, len(lags)]
-            for first, last in pairwise(jumps):
-                start, end, shift = first * self.moment, min(last * self.moment, length), sign * lags[first]
-                if shift:
-                    out[:, k, start:end] = audio[:, k].take(np.arange(start + shift, end + shift), 1, mode="clip")
-                else:
-                    out[:, k, start:end] = audio[:, k, start:end]
+        """Gives tracks their microphones' lags back. What a lag had pushed past an end stays as it was recorded."""
+        if not self.lags.any():
+            return tracks
+        out = aligned(*tracks.shape)
+        out[:] = self.audio
+        for to, source in self._shifts(-1):
+            out[to] = tracks[source]
         return out
+
+    def _shifts(self, sign: int) -> Iterator[tuple[Any, Any]]:
+        """For each stretch of one lag in one channel, the indices that it is copied to and from."""
+        length = self.audio.shape[2]
+        for k, lags in enumerate(sign * self.lags):
+            for first, last in pairwise([0, *np.flatnonzero(np.diff(lags)) + 1, len(lags)]):
+                shift = lags[first]
+                start, end = max(first * self.moment, -shift), min(last * self.moment, length, length - shift)
+                if start < end:
+                    yield np.s_[:, k, start:end], np.s_[:, k, start + shift : end + shift]
 
 
 def _cuts(seating: Seating, moments_a_second: float) -> list[int]:

@@ -1,12 +1,12 @@
-"""The linear stage of a file: fixed filters, and then what they leave while heads move."""
+"""Takes from the outputs of fixed filters what those leave while heads move."""
 
 import numpy as np
 
 from rtsep.core.arrays import Complexes, Floats, aligned
 from rtsep.core.native import floats, lib
 from rtsep.core.spectra import band_powers, shape_of, split
-from rtsep.separation.estimate.excerpt import Excerpt, Workers
-from rtsep.separation.estimate.filters import TINY, inverse, resized
+from rtsep.separation.estimate.excerpt import Workers
+from rtsep.separation.estimate.filters import TINY, resized
 from rtsep.separation.estimate.sway import FRAME, Sway, bands_of, learn_sway
 
 UNEXPLAINED = 0.5  # of the power of a talker's shares: an output that holds no more than this holds only their bleed
@@ -26,7 +26,7 @@ def _absence(sway: Sway, cleaned: list[Floats]) -> Floats:
     return np.asarray(1 / (1 + np.minimum(powers / (bleed + TINY), 1e9) ** 2))
 
 
-def _undo_sway(workers: Workers, outputs: Floats, mixing: Complexes) -> None:
+def undo_sway(workers: Workers, outputs: Floats, mixing: Complexes) -> None:
     """Corrects (signals, microphones, samples) in place. The first signal steers."""
     framing = workers.frames(FRAME)
     paths, sway, absence = split(resized(mixing, framing.size)), None, None
@@ -41,12 +41,3 @@ def _undo_sway(workers: Workers, outputs: Floats, mixing: Complexes) -> None:
             heard = aligned(*spectra[k].shape)
             lib.rtsep_sway_restore(shape_of(heard), described, k, floats(paths[k]), floats(absence), floats(heard))
             framing.synthesise(heard, track)
-
-
-def render_linear(workers: Workers, signals: Floats, filters: Complexes, taps: int) -> Floats:
-    """Each talker as their own microphone heard them, from (signals, microphones, samples) near unit power."""
-    outputs = aligned(*signals.shape)
-    for signal, out in zip(signals, outputs, strict=True):
-        Excerpt(workers, signal, taps).filtered(filters, out)
-    _undo_sway(workers, outputs, inverse(filters))
-    return outputs
