@@ -23,6 +23,7 @@ from tests.support import upsampled
 
 RATE = 48000
 BUFFER = 50  # ms
+LOOP = 24  # seconds after which the conversation repeats
 
 WITH_THE_GIL_HELD = """
 import pathlib, sys, threading, time, rtsep.cli
@@ -55,7 +56,7 @@ def differing(first: np.ndarray, second: np.ndarray) -> int:
 
 
 def endurance(seconds: float, rate: int, buffer: float) -> dict[str, float]:
-    mix = upsampled(row_of_talkers(4, 24, 3)[0], rate)
+    mix = upsampled(row_of_talkers(4, LOOP, 3)[0], rate)
     played = np.resize(mix, (round(seconds * rate), 4))
     with sound_server(rate) as server:
         folder, arguments = server.folder / "take", "live --input rack --channels 1,2,3,4 --output phones --json"
@@ -75,7 +76,7 @@ def endurance(seconds: float, rate: int, buffer: float) -> dict[str, float]:
 
         microphones, separated = summary["outputs"]
         heard = sf.read(microphones, dtype="float32")[0]
-        start = lag(heard[: 30 * rate, 0], played[:rate, 0])
+        start = lag(heard[: LOOP * rate, 0], played[:rate, 0])
         misheard = differing(heard[start:][: len(played)], played)
         del heard, played
         offline = server.rtsep("separate", microphones, "--stream", "-o", folder / "again.wav")

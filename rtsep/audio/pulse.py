@@ -9,6 +9,7 @@ import os
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Literal, Self, TypeVar
 
@@ -21,6 +22,7 @@ T = TypeVar("T")
 
 PATIENCE = 10  # seconds for an answer
 BLOCKS = 4  # in a stream's buffer
+PRIORITY = 4  # of a stream's thread: real-time, but below the server's own
 UNSET = 2**32 - 1
 
 
@@ -165,7 +167,7 @@ class PulseStream:
         spec = ffi.new("pa_sample_spec *", [pa.PA_SAMPLE_FLOAT32LE, rate, channels])
         layout = ffi.new("pa_channel_map *", [channels, port.positions])
         self._stream = pa.pa_stream_new(server.context, b"rtsep live", spec, layout)
-        self._thread = threading.Thread(target=pa.pa_mainloop_run, args=(server.loop, ffi.NULL), daemon=True)
+        self._thread = threading.Thread(target=self._run, daemon=True)
         try:
             server.require(self._stream)
             self._link(channels, callback, data)
@@ -200,6 +202,11 @@ class PulseStream:
             server.require(pa.pa_stream_connect_playback(*request, ffi.NULL, ffi.NULL) == 0)
         server.wait(lambda: pa.pa_stream_get_state(self._stream) >= pa.PA_STREAM_READY)
         server.require(self.active)
+
+    def _run(self) -> None:
+        with suppress(OSError):  # it takes an rtprio limit, which not every user has
+            os.sched_setscheduler(0, os.SCHED_FIFO, os.sched_param(PRIORITY))
+        self._server.pa.pa_mainloop_run(self._server.loop, ffi.NULL)
 
     def start(self) -> None:
         uncorking = self._server.pa.pa_stream_cork(self._stream, 0, ffi.NULL, ffi.NULL)

@@ -206,7 +206,7 @@ static void *run_device(void *number)
 /* Sends pure gains of 1 and -1 in turn, once the engine wants filters. Returns whether it sent any. */
 static bool guide_pair(rtsep_engine *engine, int sent, uint64_t due)
 {
-    static float filters[4][TAPS], frame[2 * PARTITION + 1];
+    static float filters[4][TAPS], frame[2 * PARTITION + 2];
     if (!rtsep_ring_read(rtsep_engine_feed(engine), frame, 1) || !frame[2 * PARTITION])
         return false;
     filters[0][PAIR_DELAY] = filters[3][PAIR_DELAY] = sent % 2 ? 1 : -1;
