@@ -71,7 +71,7 @@ typedef struct kernel_table {
     float (*dot)(const float *a, const float *b, int count);
     /* out = a b, or out += a b, for any count. */
     void (*window)(float *out, const float *a, const float *b, ptrdiff_t count, bool add);
-    /* out = 10 log10 |spectrum|^2, to within 0.15. */
+    /* out = 10 log10 |spectrum|^2, to within 0.003. */
     void (*decibels)(float *out, const float *spectrum, int stride);
     /* out = a b, for spectra. */
     void (*multiply)(float *out, const float *a, const float *b, int stride);

@@ -60,8 +60,12 @@ KERNEL void window(float *restrict out, const float *a, const float *b, ptrdiff_
 
 KERNEL void decibels(float *out, const float *spectrum, int stride)
 {
-    for (int f = 0; f < stride; f += LANES)
-        store(out + f, 4.3429448f * rough_log(cpower(cload(spectrum + f, stride)) + 1e-30f));
+    for (int f = 0; f < stride; f += LANES) {
+        const mask power = (mask)(cpower(cload(spectrum + f, stride)) + 1e-30f);
+        const vec octaves = __builtin_convertvector((power >> 23) - 127, vec);
+        const vec rest = __builtin_convertvector(power & 0x7fffff, vec) * (1.0f / (1 << 23));
+        store(out + f, 3.0103f * (octaves + rest + rest * (1 - rest) * (0.42286f - 0.15638f * rest)));
+    }
 }
 
 KERNEL void multiply(float *out, const float *a, const float *b, int stride)

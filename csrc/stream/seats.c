@@ -144,7 +144,10 @@ static void take_seat(seating *seats, int talker, int k, uint64_t frame)
     }
     if (back->placed && fabsf(delay + back->delay) < APART * seats->millisecond)
         *back = (bleed_path){0}; /* it had been taken for the other talker's */
-    *path = (bleed_path){true, true, delay, -sign * where->level, nearness, path->jumped, path->turned};
+    if (path->placed && moved > SAME_PLACE)
+        path->stepped = delay - path->delay;
+    path->known = path->placed = true;
+    path->delay = delay, path->level = -sign * where->level, path->nearness = nearness;
 }
 
 /* A lag can give one talker with a microphone of their own as short a delay as a pair has. Then either it does not fit
@@ -217,7 +220,7 @@ float seats_moved(const seating *seats, int k, int talker)
     const microphone_pair *pair = &seats->pairs[k < talker ? k : talker][k < talker ? talker : k];
     const float sign = side(talker, k);
     const place *where = &pair->places[pair->present];
-    const bool theirs = where->share > FLOOR / 2 && sign * nearness_of(pair, where, seats->millisecond) > 0;
+    const bool theirs = where->share > FLOOR && sign * nearness_of(pair, where, seats->millisecond) > 0;
     return theirs ? sign * where->delay - seats->paths[k][talker].delay : 0;
 }
 
@@ -232,8 +235,16 @@ static void upset(bleed_path *path, int samples, float gain)
 void seats_upset(seating *seats, int k, int talker, int samples, float gain, bool both)
 {
     upset(&seats->paths[k][talker], samples, gain);
-    if (both)
-        upset(&seats->paths[talker][k], -samples, -gain);
+    bleed_path *back = &seats->paths[talker][k];
+    const bool seen = samples && fabsf(back->stepped + (float)samples) < 2 * SAME_PLACE * seats->millisecond;
+    back->stepped = 0;
+    if (!both || seen)
+        return;
+    upset(back, -samples, -gain);
+    microphone_pair *pair = pair_of(seats, talker, k);
+    for (int n = 0; n < PLACES; n++)
+        if (n != pair->present)
+            pair->places[n].delay += side(talker, k) * (float)samples;
 }
 
 bool seats_hearing(const seating *seats, int k)

@@ -38,8 +38,9 @@ typedef struct {
     float delay; /* samples; below 0 if their own microphone is late */
     float level; /* dB */
     float nearness;
-    int jumped;   /* the sum of the jumps in the delay */
-    float turned; /* and of the sudden changes in the level */
+    float stepped; /* the last change of place, in samples, which may have been a jump in a lag */
+    int jumped;    /* the sum of the jumps in the delay */
+    float turned;  /* and of the sudden changes in the level */
 } bleed_path;
 
 typedef struct {

@@ -11,7 +11,7 @@ static const float TURN = 5;                  /* dB: likewise */
 static const float LONGEST_TURN = 20;         /* dB: more is a mute or a noise gate */
 static const float CHANCE = 0.15f;            /* a correlation, or a gain in one, that means nothing */
 static const float MATCH = 0.6f;              /* the correlation from which a gain can be read */
-static const float PROOF = 2, TURN_PROOF = 2; /* sums of correlations past those two */
+static const float PROOF = 3, TURN_PROOF = 2; /* sums of correlations past those two */
 static const float GAIN_KEEP = 0.8f;
 
 /* The mean filter's estimate over the last partition, in the second half of the transform's frame. */

@@ -54,6 +54,7 @@ def test_carried_signals_follow_but_do_not_steer(method):
     signals = np.concatenate([parts, parts[:, :1] - parts[:, 1:2] - parts[:, 2:]], 1)
     out = Separator(RATE, method, carried=3).process(signals)
     assert np.array_equal(out[:, 0], Separator(RATE, method).process(signals[:, 0]))
+    out = Separator(RATE, method, carried=3, linear=True).process(signals)  # which adds no room tone
     np.testing.assert_allclose(out[:, 1:].sum(1), out[:, 0], atol=1e-5)
 
 
@@ -160,7 +161,7 @@ def test_the_engine_releases_the_gil():
         (lambda: Separator(RATE, latency_ms=0), "latency"),
         (lambda: Separator(RATE).process(np.zeros((2, 100))), r"\(frames, 2\)"),
         (lambda: Separator(RATE).process(np.zeros((100, 2), np.int16)), "floats"),
-        (lambda: rtsep.separate(np.zeros(100), RATE), r"\(frames, 2\)"),
+        (lambda: rtsep.separate(np.zeros(100), RATE), r"\(frames, microphones\)"),
         (lambda: rtsep.separate(np.array([[0, 0], [0, np.nan]]), RATE), "frame 1, channel 2"),
     ],
 )
