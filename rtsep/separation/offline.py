@@ -12,7 +12,7 @@ from rtsep.core.spectra import irfft, nearest_size
 from rtsep.separation.estimate.excerpt import Excerpt, Workers
 from rtsep.separation.estimate.filters import identity, inverse
 from rtsep.separation.estimate.refinement import refine
-from rtsep.separation.estimate.start import first_filters
+from rtsep.separation.estimate.start import entangled, first_filters
 from rtsep.separation.render.post_filter import Decisions
 from rtsep.separation.render.sway import undo_sway
 from rtsep.separation.settings import Settings
@@ -27,7 +27,7 @@ FILTER = 1.4
 FADE = 0.064  # from one window to the next
 SHORTEST = 1  # less than this comes back as it is
 
-ROUNDS = 4, 4  # of conjugate gradients
+ROUNDS, ENTANGLED_ROUNDS = (3, 3), (4, 4, 4)  # steps of conjugate gradients in each
 
 
 class Separation:
@@ -82,7 +82,7 @@ class Separation:
     def _demixed(self, window: Window, signals: Floats, working: list[int]) -> Floats:
         excerpt, among = Excerpt(self._workers, signals[0], self._taps), np.ix_(working, working)
         filters = first_filters(excerpt, window.heard[working], self.mixing[among])
-        for steps in ROUNDS:
+        for steps in ENTANGLED_ROUNDS if entangled(inverse(filters), self._workers.rate) else ROUNDS:
             filters = refine(excerpt, filters, steps)
         self.mixing[among] = inverse(filters)
         outputs = aligned(*signals.shape)

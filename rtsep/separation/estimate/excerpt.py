@@ -12,6 +12,7 @@ from rtsep.core.spectra import Framing, convolution, mix, nearest_size, stft
 from rtsep.separation.estimate.filters import covariance_of, resized, taps_of
 
 LONG_FRAME = 0.256  # seconds
+FEWEST_FRAMES, PLENTY_OF_FRAMES = 16, 55  # end to end
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -65,10 +66,11 @@ class Excerpt:
 class Spectra:
     """Channels in frames that are long enough to take each frequency on its own."""
 
-    def __init__(self, workers: Workers, channels: Floats) -> None:
+    def __init__(self, workers: Workers, channels: Floats, frame: float = LONG_FRAME) -> None:
         """A short excerpt gets more overlap, and a very short one shorter frames, to have enough of them."""
         self.rate, seconds = workers.rate, channels.shape[1] / workers.rate
-        self.framing = workers.frames(LONG_FRAME if seconds > 4 else LONG_FRAME / 2, 2 if seconds > 14 else 4)
+        frame /= 1 if seconds / frame > FEWEST_FRAMES else 2
+        self.framing = workers.frames(frame, 2 if seconds / frame > PLENTY_OF_FRAMES else 4)
         self.channels = workers.each(self.framing.analyse, channels)
         self.covariance = covariance_of(self.channels)
 

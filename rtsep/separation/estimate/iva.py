@@ -10,19 +10,23 @@ from rtsep.core.arrays import Complexes, aligned
 from rtsep.core.bands import SPEECH_TOP
 from rtsep.core.native import floats, lib
 from rtsep.core.spectra import joined, row, shape_of, split
-from rtsep.separation.estimate.excerpt import Spectra
-from rtsep.separation.estimate.filters import input_powers, output_powers, projected_back
+from rtsep.separation.estimate.excerpt import LONG_FRAME, Excerpt, Spectra
+from rtsep.separation.estimate.filters import bounded, input_powers, output_powers, projected_back, resized
 from rtsep.separation.estimate.permutation import CELL, align_bins
 
 # Hz over which a talker's variance is averaged in each step. The whole spectrum first, which ties the bins together.
-BANDWIDTHS = None, None, None, None, 2000, 800, 300, 300
+BANDWIDTHS = None, None, None, None, 2000, 800, 300, 150, 100
+FRAMES, LONGEST_FRAME = 40, 0.768  # it takes so many frames end to end; longer ones hold more of the room's echo
 FLOOR = 1e-3  # of a talker's mean power: how quiet the model lets them be
 EMPTY = 1e-7  # of the mean power: bins that hold less, as above a codec's cut-off, start with little say
 WORK_ROWS = 10
 
 
-def separate_bins(spectra: Spectra, filters: Complexes) -> Complexes:
+def separate_bins(excerpt: Excerpt, filters: Complexes) -> Complexes:
     """Improves two channels' demixing filters, and keeps the order that most of their bins have."""
+    frame = min(max(excerpt.length / excerpt.workers.rate / FRAMES, LONG_FRAME), LONGEST_FRAME)
+    spectra = Spectra(excerpt.workers, excerpt.channels, frame)
+    filters = resized(filters, spectra.framing.size, flatness=2)
     (first, second), covariance = spectra.channels, spectra.covariance
     speech_cells, work = spectra.bin(SPEECH_TOP) // CELL, aligned(WORK_ROWS, first.shape[-1])
     filters = filters / np.sqrt(output_powers(filters, covariance) + EMPTY * input_powers(covariance).mean())[:, None]
@@ -33,4 +37,4 @@ def separate_bins(spectra: Spectra, filters: Complexes) -> Complexes:
         arrays = floats(first), floats(second), floats(floors)
         lib.rtsep_iva_step(shape_of(first), *arrays, radius, speech_cells, floats(work), floats(demixing))
         filters = joined(demixing)
-    return projected_back(align_bins(spectra, filters))
+    return bounded(projected_back(align_bins(spectra, filters)), covariance)

@@ -9,7 +9,7 @@ import numpy as np
 from rtsep.core.arrays import Complexes, Floats, aligned
 from rtsep.core.spectra import cross, powers_of
 from rtsep.separation.estimate.excerpt import Excerpt, Spectra
-from rtsep.separation.estimate.filters import TINY, bounded, inverse, resized
+from rtsep.separation.estimate.filters import TINY, bounded, inverse, resized, taps_of
 from rtsep.separation.estimate.iva import separate_bins
 
 QUIET, EMPTY = 0.1, 1e-5  # of a bin's usual power and of all bins': points below these count for less
@@ -38,6 +38,13 @@ def _regression(spectra: Spectra, alone: Floats, known: Complexes, dominance: in
     return mixing
 
 
+def entangled(mixing: Complexes, rate: int) -> bool:
+    """Whether two of the microphones hear each other's talkers nearly as well as their own."""
+    low, high = (round(hertz * taps_of(mixing) / rate) for hertz in VOICE)
+    loops = np.median(np.abs(mixing[..., low:high] * mixing[..., low:high].swapaxes(0, 1)), 2)
+    return bool(np.triu(loops, 1).max() > ENTANGLED)
+
+
 def first_filters(excerpt: Excerpt, heard: Floats, known: Complexes) -> Complexes:
     """`heard` is (microphones, moments), and covers the excerpt. The mixing matrix `known` stands in for the absent."""
     spectra = Spectra(excerpt.workers, excerpt.channels)
@@ -49,8 +56,8 @@ def first_filters(excerpt: Excerpt, heard: Floats, known: Complexes) -> Complexe
     filters = None
     if excerpt.microphones == 2 and heard.sum(1).min() >= FEWEST:
         mixing = _regression(spectra, alone, known, dominance=0)
-        if np.median(np.abs(mixing[0, 1] * mixing[1, 0])[slice(*map(spectra.bin, VOICE))]) > ENTANGLED:
-            filters = separate_bins(spectra, inverse(mixing))
+        if entangled(mixing, spectra.rate):
+            filters = separate_bins(excerpt, bounded(inverse(mixing), spectra.covariance))
     if filters is None:
-        filters = inverse(_regression(spectra, alone, known, DOMINANCE))
-    return resized(bounded(filters, spectra.covariance), excerpt.taps, flatness=2)
+        filters = bounded(inverse(_regression(spectra, alone, known, DOMINANCE)), spectra.covariance)
+    return resized(filters, excerpt.taps, flatness=2)

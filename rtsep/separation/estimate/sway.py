@@ -41,7 +41,7 @@ POSE_SMOOTHING = 0.05  # of each neighbouring frame's evidence
 
 LOCAL_BINS = 3  # standard deviation of the bins that a fit within one frame spans
 LOCAL_DELAY = 0.03  # seconds after the direct sound at which most of what it fits arrives
-LOCAL_SIZE = 1.0  # its expected power over that of the shares
+LOCAL_SIZE = 0.5  # its expected power over that of the shares
 
 
 @dataclass

@@ -4,11 +4,12 @@ import numpy as np
 
 from rtsep.core.arrays import Complexes, Floats, aligned
 from rtsep.core.native import floats, lib
-from rtsep.core.spectra import band_powers, shape_of, split
+from rtsep.core.spectra import band_powers, power, shape_of, split
 from rtsep.separation.estimate.excerpt import Workers
 from rtsep.separation.estimate.filters import TINY, resized
 from rtsep.separation.estimate.sway import FRAME, Sway, bands_of, learn_sway
 
+STRONGEST_PATH = 3  # a mixing matrix that says more is nearly singular in that bin
 UNEXPLAINED = 0.5  # of the power of a talker's shares: an output that holds no more than this holds only their bleed
 
 
@@ -29,7 +30,8 @@ def _absence(sway: Sway, cleaned: list[Floats]) -> Floats:
 def undo_sway(workers: Workers, outputs: Floats, mixing: Complexes) -> None:
     """Corrects (signals, microphones, samples) in place. The first signal steers."""
     framing = workers.frames(FRAME)
-    paths, sway, absence = split(resized(mixing, framing.size)), None, None
+    mixing = mixing / np.sqrt(1 + power(mixing) / STRONGEST_PATH**2)
+    paths, sway, absence = split(resized(mixing, framing.size, flatness=4)), None, None
     for signal in outputs:
         spectra = workers.each(framing.analyse, signal)
         if not (sway := sway or learn_sway(workers, spectra)).talkers:
