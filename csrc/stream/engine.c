@@ -112,12 +112,12 @@ static void separate(rtsep_engine *engine, int signal, const float *in, int coun
         read_line(engine, signal, k, engine->delay, engine->linear + signal * microphones + k, width, count);
 }
 
-/* The matrix serves only microphones that stand side by side, and the cross filters then come after it. */
+/* The matrix serves only a pair of microphones that are nobody's own, and the cross filters then come after it. */
 static void arrange_stages(rtsep_engine *engine)
 {
     linear_stage *stage = engine->stage;
     if (engine->matrix) {
-        matrix_want(engine->matrix, stage->seats.compact);
+        matrix_want(engine->matrix, stage->seats.paired);
         const microphone_pair *pair = &stage->seats.pairs[0][1];
         if (engine->position % stage->filter.block == 0 && pair->begun && !stage->onsets.one_signal)
             engine->matrix->lead = pair->delay;

@@ -7,6 +7,7 @@
 static const float SAME_PLACE = 0.3f; /* ms between the delays of one place's onsets */
 static const float APART = 0.25f;     /* ms between two talkers' delays, at least */
 static const float COMPACT = 0.7f;    /* ms: sound crosses 24 cm, or goes round a head */
+static const float SPACED = 2.2f;     /* ms: the widest pair */
 /* These memories count onsets, of which speech has some 20 a second. */
 static const float WEIGHT_KEEP = 0.999f, SHARE_KEEP = 0.85f, DELAY_KEEP = 0.9f, VOTE_KEEP = 0.97f;
 static const float FLOOR = 0.5f;  /* the share at which a place holds the floor */
@@ -17,13 +18,14 @@ static const float SURPRISE = 12;                       /* dB by which one place
 enum { SURPRISES = 4 };                                 /* in a row */
 static const float EQUAL_GAINS = 20;                    /* bins that this first guess is worth */
 /* In dB of nearness. */
-static const float HINT = 0.4f;   /* for being the louder, or the earlier, as the microphones stand */
-static const float ORDER = 3;     /* for being earlier than a place that it takes turns with, which no lag can fake */
-static const float NEAR = 1;      /* from which a sound is surely on one side */
-static const float RIVAL = 0.35f; /* of a seat's nearness, which a place needs to replace it */
-static const float PLAIN = 4;     /* from which a talker is learned from before their seat is found */
-static const float BLEND = 0.5f;  /* the say of an onset that has no one delay, as between far microphones */
-enum { LATELY = 30 };             /* blocks */
+static const float HINT = 0.4f;    /* for being the louder, or the earlier, as the microphones stand */
+static const float ORDER = 3;      /* for being earlier than a place that it takes turns with, which no lag can fake */
+static const float NEAR = 1;       /* from which a sound is surely on one side */
+static const float DISTANT = 2.3f; /* up to which it is hardly nearer one microphone than the other */
+static const float RIVAL = 0.35f;  /* of a seat's nearness, which a place needs to replace it */
+static const float PLAIN = 4;      /* from which a talker is learned from before their seat is found */
+static const float BLEND = 0.5f;   /* the say of an onset that has no one delay, as between far microphones */
+enum { LATELY = 30 };              /* blocks */
 static const float PRESENCE_KEEP = 0.95f; /* over a block */
 
 void seats_init(seating *seats, int microphones, int rate)
@@ -150,22 +152,37 @@ static void take_seat(seating *seats, int talker, int k, uint64_t frame)
     path->delay = delay, path->level = -sign * where->level, path->nearness = nearness;
 }
 
-/* A lag can give one talker with a microphone of their own as short a delay as a pair has. Then either it does not fit
- * their nearness, or the other talker, being near too, soon outweighs them. */
+/* Whether a place looks as it would to a pair of microphones that are nobody's own. Close together, they hear it at
+ * nearly the same time; a lag can do that too, but seldom so that it fits the nearness. Further apart, there must be a
+ * talker on the other side who is hardly quieter. */
+static bool fits_pair(const seating *seats, const place *where)
+{
+    const microphone_pair *pair = &seats->pairs[0][1];
+    const float delay = fabsf(where->delay) / seats->millisecond;
+    const float nearness = copysignf(1, where->delay) * (where->level - pair->gain); /* to the earlier microphone */
+    if (delay < COMPACT)
+        return where->bins < MEASURED || fabsf(nearness) < 1.4f * NEAR || (nearness > 0 && delay > APART / 2);
+    for (const place *other = pair->places; other < pair->places + PLACES && delay < SPACED; other++)
+        if (other->found && other->delay * where->delay < 0 && fabsf(other->delay) < SPACED * seats->millisecond &&
+            fminf(where->bins, other->bins) > MEASURED &&
+            fabsf(where->level - other->level) < (seats->paired ? 2.5f : 1.6f) * DISTANT)
+            return true;
+    return false;
+}
+
+/* A place that is near one microphone is no reflection, and soon outweighs the others. */
 static void judge_spacing(seating *seats)
 {
     const microphone_pair *pair = &seats->pairs[0][1];
-    float within = 0, beyond = 0;
+    float fitting = 0, unfit = 0;
     for (const place *where = pair->places; where < pair->places + PLACES; where++) {
-        const float delay = where->delay / seats->millisecond;
         const float nearness = where->bins > MEASURED ? where->level - pair->gain : 0;
-        const bool unfit = fabsf(nearness) > PLAIN && copysignf(1, nearness) * delay < APART / 2;
-        if (where->found && (fabsf(delay) > COMPACT || unfit))
-            beyond += where->weight * (1 + powf(nearness / (2 * NEAR), 4));
+        if (where->found && fits_pair(seats, where))
+            fitting += where->weight;
         else if (where->found)
-            within += where->weight;
+            unfit += where->weight * (1 + powf(nearness / DISTANT, 4));
     }
-    seats->compact = beyond < (seats->compact ? 2 * STRAY : STRAY) * within;
+    seats->paired = unfit < (seats->paired ? 2 * STRAY : STRAY) * fitting;
 }
 
 static void follow_pair(microphone_pair *pair, const pair_view *view, uint64_t frame, float millisecond)

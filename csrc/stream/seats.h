@@ -45,7 +45,7 @@ typedef struct {
 
 typedef struct {
     int microphones;
-    bool compact;      /* they are two side by side, which all sound reaches at nearly the same time */
+    bool paired;       /* they are two, and neither is anybody's own */
     float millisecond; /* in samples */
     microphone_pair pairs[RTSEP_MOST_MICROPHONES][RTSEP_MOST_MICROPHONES]; /* [first][second], first < second */
     bleed_path paths[RTSEP_MOST_MICROPHONES][RTSEP_MOST_MICROPHONES];      /* [microphone][talker] */

@@ -29,7 +29,7 @@ typedef struct {
 
 typedef struct rtsep_engine rtsep_engine;
 
-/* The four FIR filters that serve the ADF methods, and two microphones that stand side by side. */
+/* The four FIR filters that serve the ADF methods, and a pair of microphones that are nobody's own. */
 typedef struct {
     int taps;      /* unless the ADF learner writes them */
     int delay;     /* the taps that reach into the future: at most the longest wait */

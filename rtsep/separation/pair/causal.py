@@ -13,8 +13,8 @@ from rtsep.core.arrays import Complexes, Floats
 from rtsep.core.spectra import irfft, power, rfft
 from rtsep.separation.estimate.filters import TINY, input_powers, inverse, output_powers, taps_of
 
-OTHER_TALKER = 2  # how many extra times the other talker's error counts
-STEPS = 7
+OTHER_TALKER = 1  # how many extra times the other talker's error counts
+STEPS = 10
 FLOOR = 2e-3  # of the mean power, added to each bin's: an empty band would stall the search
 TONE_BANDS = 32
 PRECONDITIONER_BINS = 17

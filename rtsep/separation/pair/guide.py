@@ -1,4 +1,4 @@
-"""Runs a pair's learner beside the C engine, while the engine finds that its two microphones stand side by side.
+"""Runs a pair's learner beside the C engine, while the engine finds that its two microphones are nobody's own.
 
 The learner gets a chance at the end of every interval, and what it finds takes effect exactly one interval later. So
 the result depends on the samples alone, and not on who runs the learner or how fast, as long as it is on time.

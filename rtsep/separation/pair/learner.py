@@ -20,7 +20,7 @@ EAGER, YOUNG = 2.2, 7  # after both have been heard: learning at every chance, a
 SHORTEST_MOVE = 1  # of audio after a change, to notice it by
 NOISE_FRAME = 0.128
 
-MOST_TONE, TONE_PACE = 1.25, 0.7  # the gain that may make up for what causal filters lose, and how fast it follows
+MOST_TONE, TONE_PACE = 1.12, 0.7  # the gain that may make up for what causal filters lose, and how fast it follows
 FRESH_STEPS, STEPS = 3, 2
 MOVE = 0.13  # share of the sound that a cut must explain to count as a change
 CERTAIN = 1.3  # and its evidence, which swaying heads stay below

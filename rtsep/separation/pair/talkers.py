@@ -1,6 +1,6 @@
 """Where a pair's two talkers are, and when each has spoken, from the leads of the onsets that the engine has timed.
 
-A lead is the time by which a sound reaches the first microphone before the second. Side by side, that is all that tells
+A lead is the time by which a sound reaches the first microphone before the second. For a pair, that is all that tells
 talkers apart.
 """
 
@@ -12,7 +12,7 @@ from rtsep.core.arrays import Doubles, Floats
 
 # All in seconds.
 PRECISION = 30e-6  # of a lead
-LONGEST_LEAD = 0.8e-3  # a longer one is a reflection
+LONGEST_LEAD = 2.2e-3  # a longer one is a reflection
 ONSET_AGE = 0.064  # when the engine reports it
 MOMENT = 0.064
 SPREAD = 0.13  # around an onset, in which its talker is taken to be speaking
