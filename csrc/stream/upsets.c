@@ -7,7 +7,7 @@ enum { LOWEST_BIN = 20, HIGHEST_BIN = 192 };  /* about 150 to 1500 Hz, where swa
 enum { PRESUMED = 60 };                       /* blocks of speech in which a wrong guess shows itself */
 static const float SETTLED = 30;              /* blocks in a mean that can be tested */
 static const float JUMP = 0.6f;               /* ms: more than a lean moves a seat */
-static const float TURN = 5;                  /* dB: likewise */
+static const float TURN = 7;                  /* dB: more than a lean or an automatic gain changes */
 static const float LONGEST_TURN = 20;         /* dB: more is a mute or a noise gate */
 static const float CHANCE = 0.15f;            /* a correlation, or a gain in one, that means nothing */
 static const float MATCH = 0.6f;              /* the correlation from which a gain can be read */
