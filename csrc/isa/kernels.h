@@ -7,7 +7,7 @@
 
 enum {
     MAX_LANES = 16, /* floats in the widest vector */
-    MAX_BANDS = 32, /* of the stream's post-filter */
+    MAX_BANDS = 32, /* of a band filter */
     HOP = 32,       /* samples that a time-domain kernel makes in one call */
 };
 
