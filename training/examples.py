@@ -19,15 +19,13 @@ from rtsep.separation.settings import Settings
 from rtsep.separation.track.arrivals import measure
 from rtsep.separation.track.seating import seat
 from rtsep.separation.track.windows import windows
-from training.equipment import from_decibels
-from training.scenes import LABEL, Scene
+from training.scenes import AUDIO, LABEL, Scene
+from training.variations import varied
 from training.voices import RATE
 
 BANDS = lib.RTSEP_SPEECH_BANDS
 LATE = {True: 0.3, False: 0.05}  # share of the scenes, for streams and for files, which take the lag out
 LINEAR_LATENCY, LOOK_AHEAD = 2.5, 2.5  # ms: the most that a stream gives its linear stage, and the usual rest
-CALLS = 0.06
-AUDIO = "mix", "own", "others", "noise"
 NOTHING = np.float32(1e-12)
 
 
@@ -41,19 +39,6 @@ class Examples:
     powers: Floats  # (target, own talker, other talkers, noise; bands)
     tone: Floats  # (bands): the logarithm of the room tone over the floor, or NaN where it is not known
     speaking: Floats
-
-
-def _varied(scene: Scene, late: float, rng: np.random.Generator) -> Scene:
-    """Now and then with late microphones, or as a call in which only headphones leak."""
-    count = len(scene.mix)
-    if rng.random() < CALLS:
-        wanted = scene.own + scene.others + scene.noise
-        scene = replace(scene, mix=wanted + (scene.mix - wanted) * from_decibels(-rng.uniform(0, 70, (count, 1))))
-    if rng.random() < late:
-        lags = (rng.random(count) < 0.5) * rng.integers(RATE // 50 if rng.random() < 0.4 else RATE // 120)
-        audio = {name: np.array(list(map(np.roll, getattr(scene, name), lags))) for name in AUDIO}
-        scene = replace(scene, **audio)
-    return scene
 
 
 def knot_shares(y: Complexes, r: Complexes, knots: int) -> Floats:
@@ -123,7 +108,7 @@ def _as_a_file(scene: Scene) -> tuple[Scene, Floats]:
 
 
 def examples(scene: Scene, design: Design, rng: np.random.Generator) -> Examples:
-    scene = _varied(scene, LATE[design.causal], rng)
+    scene = varied(scene, LATE[design.causal], rng)
     if not design.causal:
         return describe(*_as_a_file(scene), design)
     linear = rtsep.separate(scene.mix.T, RATE, stream=True, linear=True, latency_ms=LINEAR_LATENCY)

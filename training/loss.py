@@ -14,7 +14,7 @@ UNDER_OWN, UNDER_BLEED, OF_NOISE = 1e-4, 1e-4, 1.0
 UNDER_USUAL = 3e-4  # of the talker's mean power: the same over a whole excerpt
 KEPT = 0.9  # share of a talker's amplitude below which a moment counts as lost
 BLUR = 120  # Hz by which a stream's short filters smear their gains
-WEIGHTS = {"bands": 1.0, "moments": 1.0, "whole": 1.5, "lost": 6.0, "tone": 0.25, "speech": 1.0}
+WEIGHTS = {"bands": 1.0, "moments": 1.0, "whole": 1.5, "lost": 14.0, "tone": 0.4, "speech": 1.0}
 NOTHING = 1e-9
 
 
@@ -53,7 +53,7 @@ def losses(design: Design, speech: Tensor, decisions: Tensor, batch: dict[str, T
     allowance = UNDER_OWN * own + UNDER_BLEED * bleed + OF_NOISE * noise + NOTHING
     allowance = allowance + 0.01 * allowance.mean(2, keepdim=True)  # a nearly empty band is masked by the others
     overall = UNDER_USUAL * batch["usual"] * len(speech) + allowance.sum((0, 2))
-    audible = own.sum(2) > 10 * noise.sum(2) + 1e-3 * bleed.sum(2)
+    audible = own.sum(2) > 10 * noise.sum(2) + 5e-4 * bleed.sum(2)
     shortfall = (KEPT - match.sum(2) / (target.sum(2) + NOTHING)).clamp(0, 2)
     known = batch["tone"].isfinite()
     found = {

@@ -19,6 +19,7 @@ LEVEL = 10  # RMS of a talker, which suits 16-bit floats
 LABEL = RATE // 50  # samples in a frame of the labels
 AUDIBLE = 35  # dB under a voice's usual peaks down to which it counts as speech
 SHORTEST_PAUSE = 0.3  # seconds
+AUDIO = "mix", "own", "others", "noise"
 
 
 @dataclass(frozen=True)

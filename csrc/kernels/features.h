@@ -146,7 +146,8 @@ KERNEL void describe_bands(const rtsep_post_frames *frames, const listener_pace 
                 sums[term] = load(own->sums[term] + b);
             const float least = faintest * own->level + NOTHING;
             const vec x = sums[X_POWER] + least, y = sums[Y_POWER] + least, r = sums[R_POWER] + least;
-            const vec floor = load(own->linear_noise.floor + b);
+            const vec floor = load(own->linear_noise.floor + b),
+                      microphone_floor = load(own->microphone_noise.floor + b);
             const vec found[RTSEP_FEATURES] = {
                 [REMOVED] = log_ratio(splat(speech_power(own, R_POWER)), splat(speech_power(own, X_POWER) + NOTHING)),
                 log_ratio(x, y),
@@ -157,7 +158,7 @@ KERNEL void describe_bands(const rtsep_post_frames *frames, const listener_pace 
                 log_ratio(y, floor + least) - 1,
                 log_ratio(other_y, other_floor) - 1,
                 log_ratio(y, splat(0.01f * own->level + NOTHING)),
-                log_ratio(load(own->microphone_noise.floor + b) + least, floor + least),
+                log_ratio(microphone_floor + least, floor + least),
                 correlation(sums[Y_TIMES_R], y, r),
                 correlation(sums[X_TIMES_O], x, sums[O_POWER] + least),
                 2 * sums[COHERENT_Y] / (sums[RECENT_Y] + least) - 1,
@@ -167,6 +168,6 @@ KERNEL void describe_bands(const rtsep_post_frames *frames, const listener_pace 
             UNROLL
             for (int feature = 0; feature < RTSEP_FEATURES; feature++)
                 store(features + feature * RTSEP_BAND_SLOTS + b, found[feature]);
-            store(floors + k * RTSEP_BAND_SLOTS + b, floor);
+            store(floors + k * RTSEP_BAND_SLOTS + b, microphone_floor);
         }
 }

@@ -77,8 +77,8 @@ INLINE void remember(const rtsep_network *net, network_state *state, int backwar
 INLINE void decide_bands(const rtsep_network *net, network_state *state, const float *features, const float *context,
                          const float *floor, float *tone, float *decisions)
 {
-    const float most_over_floor = 2.3f;             /* nepers: 10 dB */
-    const float nothing = -2.9f, something = -2.5f; /* removed: 63 and 54 dB down */
+    const float most_under_floor = -9, most_over_floor = 2.3f; /* nepers: 39 and 10 dB */
+    const float nothing = -2.9f, something = -2.5f;            /* removed: 63 and 54 dB down */
     const vec licence = clamp(splat((features[REMOVED * RTSEP_BAND_SLOTS] - nothing) / (something - nothing)), 0, 1);
     float *in = state->head, *hidden = in + net->head.inputs * RTSEP_BAND_SLOTS;
     memcpy(in, features, FEATURE_ROW * sizeof(float));
@@ -97,7 +97,7 @@ INLINE void decide_bands(const rtsep_network *net, network_state *state, const f
     for (int b = 0; b < RTSEP_BAND_SLOTS; b += LANES) {
         const vec log_floor = rough_log(load(floor + b) + NOTHING);
         const vec smooth = approach(tone + b, log_floor + load(correction + b), pace);
-        store(tone + b, clamp(smooth - log_floor, -3 * most_over_floor, most_over_floor) + log_floor);
+        store(tone + b, clamp(smooth - log_floor, most_under_floor, most_over_floor) + log_floor);
         store(correction + b, load(floor + b) * exponential(load(tone + b) - log_floor));
     }
 }

@@ -1,6 +1,6 @@
 #include "post/decider.h"
 
-static const double TONE_MEMORY = 0.7; /* seconds */
+static const double TONE_MEMORY = 1.5; /* seconds */
 
 void network_state_init(network_state *state, memory_pool *pool, const rtsep_post_frames *frames,
                         const rtsep_network *network, int count)

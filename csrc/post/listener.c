@@ -4,7 +4,7 @@
 #include <string.h>
 
 /* All in seconds. */
-static const double COHERENCE_MEMORY = 0.1, FLOOR_SMOOTHING = 0.064, FLOOR_SPAN = 1.25, LEVEL_MEMORY = 15;
+static const double COHERENCE_MEMORY = 0.1, FLOOR_SMOOTHING = 0.064, FLOOR_SPAN = 6, LEVEL_MEMORY = 15;
 
 void listener_init(post_listener *listener, memory_pool *pool, const rtsep_post_frames *frames)
 {
