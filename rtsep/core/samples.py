@@ -9,6 +9,8 @@ from rtsep.core.arrays import Floats
 from rtsep.errors import InputError
 from rtsep.limits import LOUDEST
 
+EVIDENT_OFFSET = 0.005  # of a channel's RMS
+
 
 def as_frames(audio: ArrayLike, shape: tuple[int, ...], what: str) -> NDArray[Any]:
     """`audio` as floats of (frames, *shape). One channel may also come as a flat array."""
@@ -34,7 +36,8 @@ def check_sound(block: NDArray[Any], rate: int, what: str, first_frame: int = 0)
 
 
 def remove_offsets(channels: Floats) -> None:
-    """In place, from each row of (channels, samples). Digital silence has no offset, and stays silent."""
+    """In place, from each row of (channels, samples) that has an evident one. Digital silence stays silent."""
     for channel in channels:
-        sounding = channel != 0
-        np.subtract(channel, channel.sum() / np.float32(np.count_nonzero(sounding) or 1), channel, where=sounding)
+        if abs(channel.sum()) > EVIDENT_OFFSET * np.sqrt(len(channel) * float(np.einsum("t,t", channel, channel))):
+            sounding = channel != 0
+            np.subtract(channel, channel.sum() / np.float32(np.count_nonzero(sounding)), channel, where=sounding)

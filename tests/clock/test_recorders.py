@@ -166,3 +166,15 @@ def test_a_dead_channel_changes_nothing_for_the_others(cli):
     two, three = (np.array([sf.read(path)[0] for path in result["outputs"]]) for result in (two, three))
     assert np.array_equal(np.insert(two, 1, 0, 0), three)
     assert Path("three.txt").read_text() == Path("two.txt").read_text().replace("talker2", "talker3")
+
+
+def test_a_leak_goes_from_a_guest_who_started_late_on_another_clock(cli):
+    own, mix = call(0.25)
+    guest, alone = (recorded(track, 32000, 64, [(0, 3)]) for track in (mix[1], own[1]))
+    sf.write("host.wav", mix[0], RATE, "FLOAT")
+    sf.write("guest.wav", guest, 32000, "FLOAT")
+    (result,) = results(cli("separate", "host.wav", "guest.wav", "--json"))
+    assert (result["offset_seconds"], result["drift_ppm"]) == (pytest.approx(-2.75, abs=0.01), pytest.approx(64, abs=1))
+    host, cleaned = (sf.read(path)[0] for path in result["outputs"])
+    assert snr(own[0], host) > 38
+    assert power_db(cleaned - alone) < power_db(guest - alone) - 15

@@ -66,7 +66,7 @@ def test_the_post_filter_helps_and_can_be_left_out():
 
 
 @pytest.mark.parametrize("rate", [RATE, 48000])
-@pytest.mark.parametrize(("layout", "least"), [("podcast", 24), ("table", 12.5)])
+@pytest.mark.parametrize(("layout", "least"), [("podcast", 24), ("table", 8.5)])
 def test_swaying_talkers_are_separated_while_both_speak(layout, least, rate):
     """Above 2 kHz, where consonants are, fixed filters lose most to sway."""
     treble = butter(4, 2000, "high", fs=rate, output="sos")

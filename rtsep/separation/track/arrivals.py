@@ -44,12 +44,16 @@ def moment_at(rate: int) -> int:
 class Arrivals:
     """Arrays of (pairs, moments), the pairs as itertools.combinations lists them."""
 
-    microphones: int
+    polarity: Doubles  # for each microphone: -1 if it mostly swings against the first, else 1
     lead: Doubles  # seconds by which the sound reached the pair's first microphone before its second
     level: Doubles  # dB by which it was louder there
     dryness: Doubles  # dB by which its onsets were sharper there. NaN where there were too few to measure anything
     clarity: Doubles  # of the lead: from 0 for no common sound or a diffuse one, to 1
     uniqueness: Doubles  # of the lead: from 0 where another path is as strong, to 1
+
+    @property
+    def microphones(self) -> int:
+        return len(self.polarity)
 
     @property
     def pairs(self) -> list[tuple[int, int]]:
@@ -119,9 +123,11 @@ def measure(blocks: Iterable[Floats], rate: int, microphones: int) -> Arrivals:
     """Blocks are (frames, microphones). Only these few numbers a moment are kept."""
     tape, moment = Tape(blocks, microphones), moment_at(rate)
     found = [np.zeros((microphones * (microphones - 1) // 2, 5, 0))]
+    products = np.zeros(microphones)
     while not tape.ended:
         audio = np.concatenate(list(tape.pieces(STRETCH * rate // moment * moment))).T.astype(np.float32, "C")
         remove_offsets(audio)
+        products += np.einsum("mt,t->m", audio, audio[0])
         moments = -(-audio.shape[1] // moment)
         onsets, pairs = [_Onsets(channel, rate, moments) for channel in audio], []
         for (k, j), delay in zip(combinations(range(microphones), 2), _far_delays(audio, rate), strict=True):
@@ -129,4 +135,4 @@ def measure(blocks: Iterable[Floats], rate: int, microphones: int) -> Arrivals:
             pairs.append(_compare(onsets[k], second))
             pairs[-1][0] += delay / rate
         found.append(np.array(pairs))
-    return Arrivals(microphones, *np.concatenate(found, 2).swapaxes(0, 1))
+    return Arrivals(np.where(products < 0, -1.0, 1.0), *np.concatenate(found, 2).swapaxes(0, 1))

@@ -6,6 +6,7 @@ import numpy as np
 
 from rtsep.core.arrays import Doubles, Floats
 from rtsep.separation.track.arrivals import Arrivals
+from rtsep.separation.track.knobs import turned_gain
 from rtsep.separation.track.sides import FINEST, SMALLEST_JUMP, Moments, Sides, decide_sides
 
 PLAIN_LEVEL = 8, 12  # dB between two microphones from which level starts to name the talker, and does so alone
@@ -21,7 +22,8 @@ class Seating:
 
     heard: Floats  # how surely a microphone's talker, and nobody else, is the one who is heard
     lags: Doubles  # seconds by which a microphone is late
-    gains: Floats  # that make the microphones equally sensitive
+    knobs: Floats  # the gain that undoes the turns of its knob
+    gains: Floats  # that make the microphones equally sensitive, and of one polarity
     moves: list[int]  # the moments at which somebody has taken a new seat
 
 
@@ -77,21 +79,27 @@ def _votes(moments: Moments, sides: Sides | None, gain: float, count: int) -> Do
     return votes
 
 
-def _lags(arrivals: Arrivals, pairs: dict[tuple[int, int], Sides]) -> Doubles:
-    """Each microphone is timed against the one that tells most about it, which keeps a jump in one piece."""
-    lags, placed = np.zeros((arrivals.microphones, arrivals.lead.shape[1])), set[int]()
-    waiting = sorted(pairs, key=lambda pair: (-pairs[pair].talkers, -pairs[pair].moments.clarity.sum()))
+def _at_every_moment(numbers: np.ndarray, values: Doubles, count: int) -> Doubles:
+    """The value of the nearest of these moments."""
+    if not len(numbers):
+        return np.zeros(count)
+    return np.asarray(values[np.searchsorted((numbers[1:] + numbers[:-1]) / 2, np.arange(count))])
+
+
+def _along_tree(arrivals: Arrivals, courses: dict[tuple[int, int], Doubles]) -> Doubles:
+    """(microphones, moments), from how far each pair's second microphone is above its first. The surest pair is first.
+
+    Each microphone is set against just one other, which keeps a step in one piece.
+    """
+    found, placed, waiting = np.zeros((arrivals.microphones, arrivals.lead.shape[1])), set[int](), list(courses)
     while waiting := [pair for pair in waiting if not placed.issuperset(pair)]:
         k, j = pair = next((pair for pair in waiting if placed.intersection(pair)), waiting[0])
-        numbers, lag = pairs[pair].moments.numbers, pairs[pair].lag
-        lag = lag[np.searchsorted((numbers[1:] + numbers[:-1]) / 2, np.arange(lags.shape[1]))]
-        lag *= np.abs(lag).max() > SMALLEST_JUMP
         if j in placed:
-            lags[k] = lags[j] - lag
+            found[k] = found[j] - courses[pair]
         else:
-            lags[j] = lags[k] + lag
+            found[j] = found[k] + courses[pair]
         placed.update(pair)
-    return lags
+    return found
 
 
 def _moves(numbers: np.ndarray, leads: Doubles) -> list[int]:
@@ -108,19 +116,33 @@ def _moves(numbers: np.ndarray, leads: Doubles) -> list[int]:
     return [*_moves(numbers[:cut], parts[0]), middle, *_moves(numbers[cut:], parts[1])]
 
 
+def _surest_first(sides: list[Sides | None]) -> list[int]:
+    trust = [(found.talkers, found.moments.clarity.sum()) if found else (0, 0) for found in sides]
+    return sorted(range(len(sides)), key=trust.__getitem__, reverse=True)
+
+
 def seat(arrivals: Arrivals) -> Seating:
     moments, count = _own_moments(arrivals), arrivals.lead.shape[1]
     sides = list(map(decide_sides, moments))
     gains = _by_microphone(arrivals, *np.array(list(map(_gain, moments, sides))).T)
 
     standing, moves = np.zeros((arrivals.microphones, count), np.float32), set[int]()
-    for (k, j), own, decided in zip(arrivals.pairs, moments, sides, strict=True):
-        standing[[k, j]] += np.outer([1, -1], _votes(own, decided, gains[k] - gains[j], count))
-        if decided:
-            timed = decided.moments
-            for talker in (decided.first, ~decided.first):
-                sure = talker & (timed.clarity == 1)
-                moves.update(_moves(timed.numbers[sure], (timed.lead - decided.lag)[sure]))
-    heard = np.clip(standing, 0, 1) * (standing == standing.max(0))
-    lags = _lags(arrivals, {pair: decided for pair, decided in zip(arrivals.pairs, sides, strict=True) if decided})
-    return Seating(heard, lags, (10 ** (-gains / 20)).astype(np.float32), sorted(moves))
+    lags, knobs = {}, {}
+    for number in _surest_first(sides):
+        k, j = pair = arrivals.pairs[number]
+        votes = _votes(moments[number], sides[number], gains[k] - gains[j], count)
+        standing[[k, j]] += np.outer([1, -1], votes)
+        sure = np.flatnonzero(np.abs(votes) == 1)
+        knobs[pair] = _at_every_moment(sure, turned_gain(arrivals.level[number, sure], votes[sure] > 0), count)
+        if found := sides[number]:
+            timed = found.moments
+            lags[pair] = _at_every_moment(timed.numbers, found.lag, count) * (np.abs(found.lag).max() > SMALLEST_JUMP)
+            for talker in (found.first & (timed.clarity == 1), ~found.first & (timed.clarity == 1)):
+                moves.update(_moves(timed.numbers[talker], (timed.lead - found.lag)[talker]))
+    return Seating(
+        heard=np.clip(standing, 0, 1) * (standing == standing.max(0)),
+        lags=_along_tree(arrivals, lags),
+        knobs=(10 ** (_along_tree(arrivals, knobs) / 20)).astype(np.float32),
+        gains=(arrivals.polarity * 10 ** (-gains / 20)).astype(np.float32),
+        moves=sorted(moves),
+    )

@@ -26,18 +26,21 @@ class Window:
     part: slice  # of its samples that are its own
     heard: Floats  # the seating's, for its moments
     lags: NDArray[np.intp]  # likewise, in samples
+    knobs: Floats  # likewise
     moment: int  # samples
 
     def in_step(self) -> Floats:
-        """The audio without lags."""
+        """The audio without lags, and with the knobs turned back."""
         out = aligned(*self.audio.shape)
         out[:] = 0
         for to, source in self._shifts(1):
             out[to] = self.audio[source]
+        self._turn(out, 1)
         return out
 
     def as_recorded(self, tracks: Floats) -> Floats:
-        """Gives tracks their microphones' lags back. What a lag had pushed past an end stays as it was recorded."""
+        """Gives tracks their microphones' knobs and lags back. What a lag pushed past an end stays as recorded."""
+        self._turn(tracks, -1)
         if not self.lags.any():
             return tracks
         out = aligned(*tracks.shape)
@@ -45,6 +48,13 @@ class Window:
         for to, source in self._shifts(-1):
             out[to] = tracks[source]
         return out
+
+    def _turn(self, audio: Floats, power: int) -> None:
+        for k, knob in enumerate(self.knobs):
+            if np.ptp(knob):
+                audio[:, k] *= np.repeat(knob**power, self.moment)[: audio.shape[2]]
+            elif knob[0] != 1:
+                audio[:, k] *= knob[0] ** power
 
     def _shifts(self, sign: int) -> Iterator[tuple[Any, Any]]:
         """For each stretch of one lag in one channel, the indices that it is copied to and from."""
@@ -86,5 +96,6 @@ def windows(blocks: Iterable[Floats], rate: int, signals: int, seating: Seating)
             filled += len(piece)
         part = slice((first - span.start) * moment, min((last - span.start) * moment, filled))
         kept = audio[..., (max(last - context, 0) - span.start) * moment : filled].copy()
-        yield Window(audio[..., :filled], span.start * moment, part, seating.heard[:, span], lags[:, span], moment)
+        heard, knobs = seating.heard[:, span], seating.knobs[:, span]
+        yield Window(audio[..., :filled], span.start * moment, part, heard, lags[:, span], knobs, moment)
         del audio  # before the next is made
