@@ -5,15 +5,18 @@ import subprocess
 import tempfile
 import time
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 from scipy.signal import resample_poly
 
 import rtsep
 from benchmarks import peers
-from benchmarks.common import HERE, RATE, Setting, fastest, parser, table
+from benchmarks.common import HERE, RATE, Setting, fastest, monologues, parser, table
+from benchmarks.talks import Kind
 
-SECONDS = 40
+SECONDS, TALK_SECONDS = 40, 60
+TWO = "two microphones"
 ADF_PRODUCTS = 4 * 400  # a sample, for equations (6) and (9) alone
 processor_time = partial(fastest, clock=time.process_time)
 
@@ -52,24 +55,31 @@ def adf(mix: np.ndarray) -> None:
     )
 
 
-def by_rate(title: str, jobs: dict[int, dict], timer=processor_time) -> None:
+def by_rate(title: str, jobs: dict[int, dict], timer=processor_time, seconds: float = SECONDS) -> None:
     times = {rate: timer(named) for rate, named in jobs.items()}
-    rows = ([name, *(1000 * spent[name] / SECONDS for spent in times.values())] for name in times[RATE])
+    rows = ([name, *(1000 * spent[name] / seconds for spent in times.values())] for name in times[RATE])
     table([f"{title}, ms for a second of audio", *(f"{rate // 1000} kHz" for rate in jobs)], rows, 2)
 
 
-def offline(mix: np.ndarray, rate: int) -> dict:
-    return {
-        "AuxIVA, 8192, 30 iterations": lambda: peers.separate("AuxIVA", mix, 8192, as_heard=False),
-        "rtsep, one core": lambda: rtsep.separate(mix, rate, threads=1),
-        "rtsep, two cores": lambda: rtsep.separate(mix, rate),
-    }
+def offline(talks: dict[str, np.ndarray], rate: int) -> dict:
+    jobs = {}
+    for name, mix in talks.items():
+        jobs[f"{name}: AuxIVA, 8192, 30 iterations"] = partial(peers.separate, "AuxIVA", mix, 8192, as_heard=False)
+        jobs[f"{name}: rtsep, one core"] = partial(rtsep.separate, mix, rate, threads=1)
+        jobs[f"{name}: rtsep, two cores"] = partial(rtsep.separate, mix, rate)
+    return jobs
 
 
-def streams(mix: np.ndarray, rate: int) -> dict:
-    return {
-        method: lambda method=method: rtsep.separate(mix, rate, method, stream=True) for method in ("iva", "vss-adf")
-    }
+def streams(talks: dict[str, np.ndarray], rate: int) -> dict:
+    jobs = {name: partial(rtsep.separate, mix, rate, stream=True) for name, mix in talks.items()}
+    return jobs | {"vss-adf, two": partial(rtsep.separate, talks[TWO], rate, "vss-adf")}
+
+
+def conversations(speech: Path, rate: int) -> dict[str, np.ndarray]:
+    kinds = {TWO: Kind(), "four microphones": Kind(talkers=4), "a pair on a table": Kind("table")}
+    voices = monologues(speech, 4, TALK_SECONDS, 11)
+    mixes = {name: kind.talk(voices, TALK_SECONDS, 11).mix for name, kind in kinds.items()}
+    return {name: resample_poly(mix, rate, RATE).astype(np.float32) for name, mix in mixes.items()}
 
 
 def echo(microphones: np.ndarray, far: np.ndarray, rate: int) -> dict:
@@ -93,10 +103,12 @@ def main() -> None:
     }
     if "adf" in options.only:
         adf(scene.mix)
+    talks = {rate: conversations(options.speech, rate) for rate in audio}
     if "offline" in options.only:
-        by_rate("Offline", {rate: offline(mix, rate) for rate, (mix, _) in audio.items()}, fastest)
+        jobs = {rate: offline(mixes, rate) for rate, mixes in talks.items()}
+        by_rate("Files", jobs, partial(fastest, repeats=2), TALK_SECONDS)
     if "stream" in options.only:
-        by_rate("Streams with their learners", {rate: streams(mix, rate) for rate, (mix, _) in audio.items()})
+        by_rate("Streams", {rate: streams(mixes, rate) for rate, mixes in talks.items()}, seconds=TALK_SECONDS)
     if "echo" in options.only:
         by_rate("Echo", {rate: echo(*pair, rate) for rate, pair in audio.items()})
 

@@ -14,7 +14,8 @@ import numpy as np
 import soundfile as sf
 from scipy.signal import resample_poly
 
-from benchmarks.common import RATE, Setting, parser, table
+from benchmarks.common import RATE, Setting, monologues, parser, table
+from benchmarks.talks import Kind
 from rtsep.core.native import instruction_sets
 
 LOAD = "import rtsep, soundfile; x, rate = soundfile.read('mix.wav', dtype='float32'); "
@@ -27,6 +28,8 @@ ENTRIES = {
     "separate": "separate mix.wav --force",
     "separate --jobs 1": "separate mix.wav --force --jobs 1",
     "separate --stream": "separate mix.wav --force --stream",
+    "separate, four microphones": "separate four.wav --force",
+    "separate --stream, four microphones": "separate four.wav --force --stream",
     "separate, a pipe": "separate - --stream -o -",
     "separate --method vss-adf": "separate mix.wav --force --method vss-adf",
     "separate, two recorders": "separate first.wav second.wav --force",
@@ -48,10 +51,11 @@ ENTRIES = {
 
 
 def prepare(folder: Path, speech: Path, rate: int, seconds: int) -> None:
-    setting = Setting("podcast", turns=True, seconds=37)
+    setting = Setting("podcast", turns=True, movement=0.04, seconds=37)
     scene, far = setting.scene(speech, 12), setting.voices(speech, 12)[0]
     parts = {"mix": scene.mix, "played": far, "first": scene.mix[:, 0], "second": scene.mix[:, 1]}
     parts |= {"talker1": scene.talker1, "talker2": scene.talker2}
+    parts["four"] = Kind(talkers=4).talk(monologues(speech, 4, 37, 12), 37, 12).mix
     for name, audio in parts.items():
         own_rate = 44100 if name == "second" else rate
         audio = np.roll(resample_poly(audio, own_rate, RATE), -round(own_rate * 2.6), 0)

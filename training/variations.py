@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from rtsep.core.arrays import Floats
 from rtsep.core.spectra import irfft, rfft
@@ -19,8 +20,8 @@ def _voice_colour(hertz: np.ndarray, rng: np.random.Generator) -> Floats:
     return np.asarray((1 + rumble) * from_decibels(np.interp(hertz, [800, 4000], [0, rng.uniform(-8, 16)])), np.float32)
 
 
-def _shifted(audio: Floats, samples: np.ndarray) -> Floats:
-    return np.array([np.roll(channel, lag) for channel, lag in zip(audio, samples, strict=True)])
+def _shifted(audio: Floats, samples: ArrayLike) -> Floats:
+    return np.array([np.roll(channel, lag) for channel, lag in zip(audio, np.asarray(samples), strict=True)])
 
 
 def varied(scene: Scene, late: float, rng: np.random.Generator) -> Scene:

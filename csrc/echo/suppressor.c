@@ -15,7 +15,7 @@ static const double RUMBLE = 110;              /* Hz */
 
 void suppressor_init(echo_suppressor *s, memory_pool *pool, const rtsep_echo_config *config, int step)
 {
-    const rtsep_gate_config *bands = &config->suppressor;
+    const rtsep_suppressor_config *bands = &config->suppressor;
     *s = (echo_suppressor){
         .microphones = config->microphones,
         .speech_bands = bands->speech_bands,

@@ -1,4 +1,4 @@
-"""Frequency bands for the post-filters."""
+"""Frequency bands: the speech band, and those of the echo suppressor."""
 
 from typing import Any
 
@@ -9,23 +9,23 @@ from rtsep.core.native import ffi
 from rtsep.core.spectra import Framing, nearest_size, stft
 
 SPEECH_TOP = 8000  # Hz. Decisions rest on the band below, so an empty top of the spectrum cannot sway them.
-STREAM_FRAME = 0.016  # seconds
-STREAM_NARROWEST = 150  # Hz
+FRAME = 0.016  # seconds
+NARROWEST = 150  # Hz
 
 
-def band_edges(framing: Framing, rate: int, narrowest: float = 70) -> tuple[NDArray[np.int64], int]:
+def band_edges(framing: Framing, rate: int) -> tuple[NDArray[np.int64], int]:
     """Bands that widen with frequency as the ear's do, in bins, and how many of them lie in the speech band."""
-    hertz = narrowest / 0.173 * (1.173 ** np.arange(45) - 1)
+    hertz = NARROWEST / 0.173 * (1.173 ** np.arange(45) - 1)
     edges = np.unique(
         np.r_[hertz[hertz < min(0.45 * rate, 22000)] * framing.size / rate, framing.bins].astype(np.int64)
     )
     return edges, int(np.count_nonzero(edges[:-1] * rate / framing.size < 0.9 * SPEECH_TOP))
 
 
-def stream_bands(rate: int, reach: int, *, ring: float, echo: float, power: float, hold: float) -> dict[str, Any]:
-    """The fields of rtsep_gate_config, from memories in seconds. Keep them for as long as the struct is used."""
-    framing = stft(nearest_size(STREAM_FRAME * rate))
-    edges, speech_bands = band_edges(framing, rate, STREAM_NARROWEST)
+def suppressor_bands(rate: int, reach: int, *, ring: float, echo: float, power: float, hold: float) -> dict[str, Any]:
+    """The fields of rtsep_suppressor_config, from memories in seconds. Keep them for as long as the struct is used."""
+    framing = stft(nearest_size(FRAME * rate))
+    edges, speech_bands = band_edges(framing, rate)
     memories = {"ring_memory": ring, "echo_memory": echo, "power_memory": power, "hold": hold}
     return {
         "reach": reach,

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from rtsep.clock.follower import LEAD, Follower
 from rtsep.core.arrays import Floats
-from rtsep.core.bands import stream_bands
+from rtsep.core.bands import suppressor_bands
 from rtsep.core.blocks import Tape, without_latency
 from rtsep.core.native import ffi, floats, lib, owned
 from rtsep.core.samples import as_frames
@@ -56,7 +56,7 @@ class EchoStage:
             )
         block = nearest_size(2 * BLOCK * rate) // 2
         reach = 0 if settings.linear else int(LATENCY * rate) - INTERPOLATOR
-        bands = stream_bands(rate, reach, ring=0.12, echo=0.02, power=0.025, hold=0.6)
+        bands = suppressor_bands(rate, reach, ring=0.12, echo=0.02, power=0.025, hold=0.6)
         partitions = math.ceil((settings.taps or FILTER * rate) / block)
         sizes = microphones, references, signals, block, partitions, LONGEST_DELAY * rate, BACKLOG * rate
         config = ffi.new("rtsep_echo_config *", [*sizes, settings.decorrelate, settings.leak, rate, bands])

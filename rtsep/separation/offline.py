@@ -12,7 +12,7 @@ from rtsep.core.spectra import irfft, nearest_size
 from rtsep.separation.estimate.excerpt import Excerpt, Workers
 from rtsep.separation.estimate.filters import identity, inverse
 from rtsep.separation.estimate.refinement import refine
-from rtsep.separation.estimate.start import entangled, first_filters
+from rtsep.separation.estimate.start import FEWEST, entangled, first_filters
 from rtsep.separation.render.post_filter import Decisions
 from rtsep.separation.render.sway import undo_sway
 from rtsep.separation.settings import Settings
@@ -84,13 +84,14 @@ class Separation:
         filters = first_filters(excerpt, window.heard[working], self.mixing[among])
         for steps in ENTANGLED_ROUNDS if entangled(inverse(filters), self._workers.rate) else ROUNDS:
             filters = refine(excerpt, filters, steps)
-        self.mixing[among] = inverse(filters)
+        mixing, spoke = inverse(filters), window.heard[working].sum(1) >= FEWEST
+        self.mixing[among] = np.where(spoke[:, None], mixing, self.mixing[among])
         outputs = aligned(*signals.shape)
         excerpt.filtered(filters, outputs[0])
         for carried, out in zip(signals[1:], outputs[1:], strict=True):
             Excerpt(self._workers, carried, self._taps).filtered(filters, out)
         del excerpt  # and its blocks
-        undo_sway(self._workers, outputs, self.mixing[among])
+        undo_sway(self._workers, outputs, mixing)
         return outputs
 
     def _post_filtered(self, window: Window, microphones: Floats, linear: Floats) -> Floats:

@@ -14,7 +14,7 @@ from rtsep.audio.reading import open_file
 from rtsep.audio.recorders import Recorders
 from rtsep.evaluation.layouts import LAYOUTS
 from rtsep.evaluation.simulation import simulate
-from tests.support import RATE, VOICES, at, refused, results, snr, turns, voice
+from tests.support import RATE, VOICES, at, power_db, refused, results, snr, turns, voice
 
 SECONDS = 50
 

@@ -60,7 +60,7 @@ static void check_adf(void)
 static rtsep_echo *make_echo(void)
 {
     static const int32_t edges[] = {0, 8, 32, 129};
-    const rtsep_gate_config suppressor = {48, 256, 3, 3, edges, 700, 600, 100, 2000};
+    const rtsep_suppressor_config suppressor = {48, 256, 3, 3, edges, 700, 600, 100, 2000};
     return rtsep_echo_create(&(rtsep_echo_config){MICROPHONES, 1, 1, 256, 4, 1000, RATE, true, 0, RATE, suppressor});
 }
 

@@ -34,13 +34,3 @@ typedef struct {
     double drift; /* samples of delay to add with each sample from then on */
     bool afresh;  /* the filter no longer fits */
 } rtsep_steering;
-
-/* The post-filter of a stream: a gain for each band, applied by a short linear-phase filter. */
-typedef struct {
-    int reach;            /* samples of the latency that the filter takes; 0 only measures */
-    int size;             /* of the analysis frame */
-    int bands;            /* at most 32 */
-    int speech_bands;     /* the first so many decide who speaks */
-    const int32_t *edges; /* [bands + 1], in bins */
-    double ring_memory, echo_memory, power_memory, hold; /* in samples */
-} rtsep_gate_config;

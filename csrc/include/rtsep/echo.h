@@ -5,6 +5,16 @@
 
 typedef struct rtsep_echo rtsep_echo;
 
+/* The suppressor: a gain for each band, applied by a short linear-phase filter. */
+typedef struct {
+    int reach;            /* samples of the latency that the filter takes; 0 only measures */
+    int size;             /* of the analysis frame */
+    int bands;            /* at most 32 */
+    int speech_bands;     /* the first so many decide who speaks */
+    const int32_t *edges; /* [bands + 1], in bins */
+    double ring_memory, echo_memory, power_memory, hold; /* in samples */
+} rtsep_suppressor_config;
+
 typedef struct {
     int microphones, references; /* up to RTSEP_MOST_MICROPHONES, and one or two */
     int signals;                 /* as for the engine */
@@ -13,7 +23,7 @@ typedef struct {
     bool decorrelate;
     double leak;
     double rate;
-    rtsep_gate_config suppressor; /* with a reach of 0, there is none */
+    rtsep_suppressor_config suppressor; /* with a reach of 0, there is none */
 } rtsep_echo_config;
 
 rtsep_echo *rtsep_echo_create(const rtsep_echo_config *config);

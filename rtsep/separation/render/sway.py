@@ -30,7 +30,7 @@ def _absence(sway: Sway, cleaned: list[Floats]) -> Floats:
 def undo_sway(workers: Workers, outputs: Floats, mixing: Complexes) -> None:
     """Corrects (signals, microphones, samples) in place. The first signal steers."""
     framing = workers.frames(FRAME)
-    mixing = mixing / np.sqrt(1 + power(mixing) / STRONGEST_PATH**2)
+    mixing = np.asarray(mixing / np.sqrt(1 + power(mixing) / STRONGEST_PATH**2), np.complex64)
     paths, sway, absence = split(resized(mixing, framing.size, flatness=4)), None, None
     for signal in outputs:
         spectra = workers.each(framing.analyse, signal)

@@ -8,20 +8,26 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from rtsep.core.arrays import Doubles
 
-SPAN = 10  # of a talker's moments on either side of a step
-SMALLEST = 2.5  # dB
-ALONE = 0.6  # how much a step counts that only one talker can show
+SPAN = 16  # of a talker's moments on either side of a step
+SMALLEST = 3.5  # dB
+CLEAR = 1.3  # times the interquartile range on either side
+ALONE = 0.5  # how much a step counts that only one talker can show
 MOST_STEPS = 32
 
 
 def _steps(level: Doubles, talker: np.ndarray) -> Doubles:
-    """Before each moment: the talker's next levels less their last, by medians and by means. NaN with too few."""
+    """Before each moment: the talker's next levels less their last, by medians and by means. NaN with too few.
+
+    The first is 0 where the levels scatter too much to tell, as they do while both speak.
+    """
     steps, before = np.full((2, len(level)), np.nan), np.cumsum(talker) - talker
     known = (before >= SPAN) & (before <= talker.sum() - SPAN)
     if known.any():
-        spans = sliding_window_view(level[talker], SPAN)
-        usual = np.array([np.median(spans, 1), spans.mean(1)])
-        steps[:, known] = usual[:, before[known]] - usual[:, before[known] - SPAN]
+        spans, after = sliding_window_view(level[talker], SPAN), before[known]
+        low, median, high = np.quantile(spans, [0.25, 0.5, 0.75], axis=1)
+        medians, means = (usual[after] - usual[after - SPAN] for usual in (median, spans.mean(1)))
+        scatter = np.maximum((high - low)[after], (high - low)[after - SPAN])
+        steps[:, known] = medians * (np.abs(medians) > CLEAR * scatter), means
     return steps
 
 
@@ -36,4 +42,4 @@ def turned_gain(level: Doubles, first: np.ndarray) -> Doubles:
             break
         turn = int(np.where(agreed > SMALLEST, np.abs(np.nansum(means, 0)), 0).argmax())
         gain[turn:] += np.nanmean(medians[:, turn])
-    return gain - gain.sum() / max(len(gain), 1)
+    return gain - float(gain.sum()) / max(len(gain), 1)

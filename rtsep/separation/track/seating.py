@@ -1,6 +1,8 @@
 """Who is where, for the whole recording. Each pair of microphones decides between its own two talkers."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 
@@ -13,6 +15,8 @@ PLAIN_LEVEL = 8, 12  # dB between two microphones from which level starts to nam
 EXTREME = 0.03  # share of a pair's moments that lie beyond its talkers' levels
 CLEARLY = 0.1  # of the range of those levels
 MOVE = 5  # times a talker's own scatter, by which a new seat differs from the old
+SLIGHT = 0.15  # of their lead: less than this is left to the model of sway
+MOVE_SEARCH = 400  # moments that are searched for one at a time: over a minute
 SHORTEST_STAY = 8  # of a talker's moments
 
 
@@ -110,10 +114,20 @@ def _moves(numbers: np.ndarray, leads: Doubles) -> list[int]:
     cut = SHORTEST_STAY + int(np.abs(ranks[SHORTEST_STAY - 1 : len(leads) - SHORTEST_STAY]).argmax())
     parts = leads[:cut], leads[cut:]
     scatter = max(np.subtract(*np.quantile(part, [0.8, 0.2])) / 2 for part in parts)
-    if abs(np.median(parts[0]) - np.median(parts[1])) < max(FINEST, MOVE * scatter):
+    if abs(np.median(parts[0]) - np.median(parts[1])) < max(FINEST, MOVE * scatter, SLIGHT * abs(np.median(leads))):
         return []
     middle = int(numbers[cut - 1] + numbers[cut] + 1) // 2
     return [*_moves(numbers[:cut], parts[0]), middle, *_moves(numbers[cut:], parts[1])]
+
+
+def _moves_of(sides: Sides, count: int) -> Iterator[int]:
+    """Of both of a pair's talkers."""
+    numbers, leads, clear = sides.moments.numbers, sides.moments.lead - sides.lag, sides.moments.clarity == 1
+    for talker, start in product(
+        (sides.first, ~sides.first), range(0, max(1, count - MOVE_SEARCH // 2), MOVE_SEARCH // 2)
+    ):
+        near = talker & clear & (start <= numbers) & (numbers < start + MOVE_SEARCH)
+        yield from _moves(numbers[near], leads[near])
 
 
 def _surest_first(sides: list[Sides | None]) -> list[int]:
@@ -135,10 +149,9 @@ def seat(arrivals: Arrivals) -> Seating:
         sure = np.flatnonzero(np.abs(votes) == 1)
         knobs[pair] = _at_every_moment(sure, turned_gain(arrivals.level[number, sure], votes[sure] > 0), count)
         if found := sides[number]:
-            timed = found.moments
-            lags[pair] = _at_every_moment(timed.numbers, found.lag, count) * (np.abs(found.lag).max() > SMALLEST_JUMP)
-            for talker in (found.first & (timed.clarity == 1), ~found.first & (timed.clarity == 1)):
-                moves.update(_moves(timed.numbers[talker], (timed.lead - found.lag)[talker]))
+            late = np.abs(found.lag).max() > SMALLEST_JUMP
+            lags[pair] = _at_every_moment(found.moments.numbers, found.lag, count) * late
+            moves.update(_moves_of(found, count))
     return Seating(
         heard=np.clip(standing, 0, 1) * (standing == standing.max(0)),
         lags=_along_tree(arrivals, lags),
