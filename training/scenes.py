@@ -59,7 +59,11 @@ def _around(angles: Doubles, distances: Doubles) -> Doubles:
 def _compact_pair(rng: np.random.Generator) -> tuple[Doubles, list[Microphone]]:
     """Seats and microphones, around the origin at the height of a mouth."""
     apart, spacing, directivity = rng.uniform(0.8, 2.4), _spread(0.05, 0.35, rng), rng.choice([0, 0, 0, 0.3, 0.5])
-    angles = rng.uniform(-0.25, 0.25) + np.array([-apart, apart]) / 2
+    turned = rng.uniform(-0.25, 0.25)
+    angles = turned + np.array([-apart, apart]) / 2
+    spacing *= 3.5 if abs(turned) < 0.06 else 1  # a spaced pair
+    if abs(turned) > 0.15:  # one sits about straight ahead, and sounds much like music that is edited in
+        angles = np.sort(np.sign(turned) * np.array([2000 * (abs(turned) - 0.2) ** 3, apart / 2 + 0.2]))
     seats = _around(angles, _spread(0.5, 1.9, rng) * rng.uniform(0.85, 1.15, 2))
     drop = rng.uniform(0, 0.35)
     return seats, [

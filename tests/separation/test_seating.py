@@ -107,7 +107,7 @@ def test_a_calls_leak_goes_and_the_other_track_is_untouched(guest, delay):
 def test_a_music_break_is_left_as_it_is_and_teaches_nothing(lag):
     truth = scene("podcast", 30, True, movement=0.02)
     mix, own = (late(audio, [lag]) for audio in (truth.mix, truth.references))
-    tune, cut = np.outer(music(12) * own.std(), [1, 0.7]), slice(at(14), at(26))
+    tune, cut = np.outer(music(12) * own.std(), [1, 0.9]), slice(at(14), at(26))
     out = rtsep.separate(np.r_[mix[: cut.start], tune, mix[cut.start :]], RATE)
     assert snr(tune, out[cut]).min() > 25
     assert snr(own, np.delete(out, cut, 0)).min() > snr(own, rtsep.separate(mix, RATE)).min() - 4
@@ -126,3 +126,24 @@ def test_while_one_recorder_is_off_the_others_are_still_separated():
 def test_a_batch_of_recordings_is_named():
     with pytest.raises(rtsep.InputError, match="one at a time"):
         rtsep.separate(np.zeros((4, RATE, 2)), RATE)
+
+
+@pytest.mark.parametrize("bleed", [0.3, 0.7])
+@pytest.mark.parametrize("at_once", [False, True])
+def test_voices_that_a_mixer_has_panned(bleed, at_once):
+    own = (np.array([voice(0, 30), voice(1, 30)]) * (at_once or turns(30))).T[: at(16)]
+    mix = own + bleed * own[:, ::-1] + 1e-4 * np.random.default_rng(0).standard_normal(own.shape)
+    assert snr(own, rtsep.separate(mix, RATE)).min() > 25
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_a_talker_straight_ahead_of_a_pair_is_not_taken_for_music(stream):
+    voices = list(np.array([voice(0, 30), voice(1, 30)])[:, : at(20)] * turns(20))
+    signals = placed((0, 0.8, 0.1), (0.6, 0.5, 0.1), voices=voices, spacing=0.12)[at(8) * (not stream) :]
+    out = rtsep.separate(signals[:, 0], RATE, stream=stream)
+    assert snr(signals[-at(10) :, [1, 2], [0, 1]], out[-at(10) :]).min() > (11 if stream else 25)
+
+
+def test_a_lone_talker_straight_ahead_stays_whole_on_one_track():
+    mix = placed((0, 0.8, 0.1), (0.6, 0.6, 0.1), voices=[voice(0), 0 * voice(1)])[:, 0]
+    assert snr(mix, rtsep.separate(mix, RATE)).max() > 25

@@ -4,6 +4,8 @@ It minimises the sum over frames of the logarithm of each output's power in a ba
 filters (Ono 2011, with the closed form for two channels of Ono 2012).
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from rtsep.core.arrays import Complexes, aligned
@@ -22,8 +24,8 @@ EMPTY = 1e-7  # of the mean power: bins that hold less, as above a codec's cut-o
 WORK_ROWS = 10
 
 
-def separate_bins(excerpt: Excerpt, filters: Complexes) -> Complexes:
-    """Improves two channels' demixing filters, and keeps the order that most of their bins have."""
+def separate_bins(excerpt: Excerpt, filters: Complexes, in_order: Callable[[Complexes], bool]) -> Complexes:
+    """Improves two channels' demixing filters. IVA knows no order of outputs, so `in_order` is asked."""
     frame = min(max(excerpt.length / excerpt.workers.rate / FRAMES, LONG_FRAME), LONGEST_FRAME)
     spectra = Spectra(excerpt.workers, excerpt.channels, frame)
     filters = resized(filters, spectra.framing.size, flatness=2)
@@ -37,4 +39,6 @@ def separate_bins(excerpt: Excerpt, filters: Complexes) -> Complexes:
         arrays = floats(first), floats(second), floats(floors)
         lib.rtsep_iva_step(shape_of(first), *arrays, radius, speech_cells, floats(work), floats(demixing))
         filters = joined(demixing)
-    return bounded(projected_back(align_bins(spectra, filters)), covariance)
+    filters = align_bins(spectra, filters)
+    filters = filters if in_order(filters) else filters[::-1]
+    return bounded(projected_back(filters), covariance)

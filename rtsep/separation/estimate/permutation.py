@@ -131,5 +131,4 @@ def align_bins(spectra: Spectra, filters: Complexes) -> Complexes:
         votes[:-PADDING] += direction * directions.votes(signs[:-PADDING])
         lib.rtsep_best_signs(floats(votes), floats(links), framing.bins)
         signs = votes
-    kept = signs[:-PADDING] * np.sign(signs[: CELL * speech_cells].sum() + 0.5) > 0  # most bins came in order
-    return np.asarray(np.where(kept, filters, filters[::-1]))
+    return np.asarray(np.where(signs[:-PADDING] > 0, filters, filters[::-1]))

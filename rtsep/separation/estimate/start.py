@@ -4,10 +4,13 @@ In each bin of long frames, talker j's column of the mixing matrix A minimises t
 over j's moments. As the seating says whose moments they are, no order of outputs is left to find.
 """
 
+from functools import partial
+
 import numpy as np
 
 from rtsep.core.arrays import Complexes, Floats, aligned
-from rtsep.core.spectra import cross, powers_of
+from rtsep.core.bands import SPEECH_TOP
+from rtsep.core.spectra import band_powers, cross, powers_of
 from rtsep.separation.estimate.excerpt import Excerpt, Spectra
 from rtsep.separation.estimate.filters import TINY, bounded, inverse, resized, taps_of
 from rtsep.separation.estimate.iva import separate_bins
@@ -18,6 +21,7 @@ DOMINANCE = 2  # power of its own microphone's share of a point, by which the po
 FEWEST = 3  # moments in which each of two talkers must be heard for IVA to have something to find
 ENTANGLED = 0.17  # |A_12 A_21| from which regression alone cannot part two talkers
 VOICE = 200, 2000  # Hz in which that is judged
+ORDER_BANDS = 8  # in which IVA's outputs are matched to the talkers
 
 
 def _regression(spectra: Spectra, alone: Floats, known: Complexes, dominance: int) -> Complexes:
@@ -36,6 +40,14 @@ def _regression(spectra: Spectra, alone: Floats, known: Complexes, dominance: in
         sums += KNOWN * known[:, j]
         mixing[:, j] = sums / sums[j]
     return mixing
+
+
+def _in_order(spectra: Spectra, alone: Floats, filters: Complexes) -> bool:
+    """Whether the first of two outputs outweighs the second more in its own talker's frames than in the other's."""
+    edges = np.geomspace(*map(spectra.bin, (VOICE[0], SPEECH_TOP)), ORDER_BANDS + 1).astype(int)
+    first, second = (band_powers(output, edges) for output in spectra.demixed(filters))
+    dominance = ((first - second) / (first + second + TINY)).mean(1)
+    return bool((dominance - dominance.mean()) @ (alone[0] - alone[1]) >= 0)
 
 
 def entangled(mixing: Complexes, rate: int) -> bool:
@@ -57,7 +69,9 @@ def first_filters(excerpt: Excerpt, heard: Floats, known: Complexes) -> Complexe
     if excerpt.microphones == 2 and heard.sum(1).min() >= FEWEST:
         mixing = _regression(spectra, alone, known, dominance=0)
         if entangled(mixing, spectra.rate):
-            filters = separate_bins(excerpt, bounded(inverse(mixing), spectra.covariance))
+            filters = separate_bins(
+                excerpt, bounded(inverse(mixing), spectra.covariance), partial(_in_order, spectra, alone)
+            )
     if filters is None:
         filters = bounded(inverse(_regression(spectra, alone, known, DOMINANCE)), spectra.covariance)
     return resized(filters, excerpt.taps, flatness=2)

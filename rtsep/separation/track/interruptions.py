@@ -13,6 +13,7 @@ from rtsep.core.channels import SAME
 BLOCK = 0.016  # seconds
 SHORTEST, MARGIN = 3, 1  # blocks: of an interruption, and the one at each end that finding it wears away
 DEAD = 1e-10  # power of one channel relative to another, each against its own loudest: more than bleed can differ
+PANNED = 1.4  # power ratio from which one signal in two channels is a talker's, through a mixer
 WORTH_LEARNING = 1  # seconds that a set of microphones must work together
 MOST_SETS = 4
 BURST, BURST_REACH = 1.8, 8  # times the microphones' peak within so many blocks, which no talker in them can reach
@@ -33,7 +34,9 @@ def _working(audio: Floats, size: int) -> NDArray[np.bool_]:
     relative = powers / (powers.max(1, keepdims=True) + 1e-300)
     faulty = relative < DEAD * relative.max(0)
     for k, j in combinations(range(len(audio)), 2):
-        faulty[[k, j]] |= np.einsum("bt,bt->b", slopes[k], slopes[j]).astype(float) ** 2 > SAME * powers[k] * powers[j]
+        shared = np.einsum("bt,bt->b", slopes[k], slopes[j]).astype(float)
+        level = np.maximum(powers[k], powers[j]) < PANNED * np.minimum(powers[k], powers[j])
+        faulty[[k, j]] |= level & (shared**2 > SAME * powers[k] * powers[j])
     lasting = sliding_window_view(np.pad(faulty, ((0, 0), (SHORTEST // 2,) * 2), "edge"), SHORTEST, 1)
     return ~np.array([_widened(spans.all(1)) for spans in lasting])
 

@@ -26,6 +26,7 @@ NEIGHBOURS = 3  # later moments that each is compared with
 SPREAD = 0.12  # of a contrast, by which its readings differ
 ALTERNATIONS = 3  # that one talker's change of seat does not explain
 FEWEST = 3  # moments that make a talker
+STRAY = 0.05  # share of the moments that may be misread
 JUMP_COST = 4  # in moments that fit nothing
 MOST_LAGS = 12
 LEVEL_ERROR = 2.5  # dB, of one moment
@@ -148,9 +149,22 @@ def _one_talker(moments: Moments) -> Sides:
     return Sides(moments, np.full(len(leads), first), leads - path, gain, 1)
 
 
+def _by_level(moments: Moments) -> Sides:
+    """For sounds that all arrive at once: voices that a mixer has panned, or one talker straight ahead."""
+    low, middle, high = np.quantile(moments.level, [STRAY, 0.5, 1 - STRAY])
+    lag = np.zeros(len(moments.level))
+    if high - low > LEVEL_ERROR:
+        return Sides(moments, moments.level > (low + high) / 2, lag, float(low + high) / 2, 2)
+    return Sides(moments, np.full(len(lag), middle > 0), lag, 0, 1)
+
+
 def decide_sides(moments: Moments) -> Sides | None:
     """None if the pair heard too little to tell."""
-    moments = moments.where((moments.clarity > 0) & (np.abs(moments.lead) > ELECTRICAL))
-    if moments.clarity.sum() < FEWEST or len(moments.lead) <= NEIGHBOURS:
+    clear = moments.where(moments.clarity > 0)
+    acoustic = clear.where(np.abs(clear.lead) > ELECTRICAL)
+    if clear.clarity.sum() < FEWEST:
         return None
-    return _two_talkers(moments) or _one_talker(moments)
+    if acoustic.clarity.sum() < max(FEWEST, STRAY * clear.clarity.sum()) or len(acoustic.lead) <= NEIGHBOURS:
+        return _by_level(clear)
+    ahead = np.median(np.abs(acoustic.lead)) < COMPACT / 2  # a second talker may sit straight ahead of such a pair
+    return _two_talkers(acoustic) or (_two_talkers(clear) if ahead else None) or _one_talker(acoustic)
