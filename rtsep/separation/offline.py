@@ -81,17 +81,19 @@ class Separation:
 
     def _demixed(self, window: Window, signals: Floats, working: list[int]) -> Floats:
         excerpt, among = Excerpt(self._workers, signals[0], self._taps), np.ix_(working, working)
-        filters = first_filters(excerpt, window.heard[working], self.mixing[among])
+        heard = window.heard[working]
+        filters, spoke = first_filters(excerpt, heard, self.mixing[among]), heard.sum(1) >= FEWEST
+        talkers = np.flatnonzero(spoke).tolist()
         for steps in ENTANGLED_ROUNDS if entangled(inverse(filters), self._workers.rate) else ROUNDS:
-            filters = refine(excerpt, filters, steps)
-        mixing, spoke = inverse(filters), window.heard[working].sum(1) >= FEWEST
+            filters = refine(excerpt, filters, steps, talkers)
+        mixing = inverse(filters)
         self.mixing[among] = np.where(spoke[:, None], mixing, self.mixing[among])
         outputs = aligned(*signals.shape)
         excerpt.filtered(filters, outputs[0])
         for carried, out in zip(signals[1:], outputs[1:], strict=True):
             Excerpt(self._workers, carried, self._taps).filtered(filters, out)
         del excerpt  # and its blocks
-        undo_sway(self._workers, outputs, mixing)
+        undo_sway(self._workers, outputs, mixing, talkers)
         return outputs
 
     def _post_filtered(self, window: Window, microphones: Floats, linear: Floats) -> Floats:

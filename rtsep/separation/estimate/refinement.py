@@ -109,9 +109,12 @@ class _Search:
         return found
 
 
-def refine(excerpt: Excerpt, filters: Complexes, steps: int, talkers: Sequence[int] | None = None) -> Complexes:
-    """One round of `steps` conjugate gradients, on the bleed of these talkers or of all."""
-    outputs, talkers = _Outputs(excerpt, filters), range(excerpt.microphones) if talkers is None else talkers
+def refine(excerpt: Excerpt, filters: Complexes, steps: int, talkers: Sequence[int]) -> Complexes:
+    """One round of `steps` conjugate gradients, on the bleed of these talkers.
+
+    An output whose talker is absent holds only what is left of the others, and would be used to cancel them.
+    """
+    outputs = _Outputs(excerpt, filters)
 
     def improved(k: int) -> Complexes:
         if not (others := [j for j in talkers if j != k]):

@@ -44,7 +44,7 @@ def _regression(spectra: Spectra, alone: Floats, known: Complexes, dominance: in
 
 def _in_order(spectra: Spectra, alone: Floats, filters: Complexes) -> bool:
     """Whether the first of two outputs outweighs the second more in its own talker's frames than in the other's."""
-    edges = np.geomspace(*map(spectra.bin, (VOICE[0], SPEECH_TOP)), ORDER_BANDS + 1).astype(int)
+    edges = np.geomspace(spectra.bin(VOICE[0]), spectra.bin(SPEECH_TOP), ORDER_BANDS + 1).astype(int)
     first, second = (band_powers(output, edges) for output in spectra.demixed(filters))
     dominance = ((first - second) / (first + second + TINY)).mean(1)
     return bool((dominance - dominance.mean()) @ (alone[0] - alone[1]) >= 0)

@@ -185,19 +185,19 @@ def _fit_frames(talker: Talker, j: int, evidence: _Evidence, resolution: float) 
         lib.rtsep_sway_follow(shape_of(share), *map(floats, arrays))
 
 
-def _talkers(workers: Workers, outputs: Sequence[Floats]) -> dict[int, Talker]:
+def _talkers(workers: Workers, outputs: Sequence[Floats], heard: Sequence[int]) -> dict[int, Talker]:
     """Those who speak in enough frames to learn a pose from."""
     edges = np.array([workers.bin(workers.frames(FRAME), hertz) for hertz in VOICE])
     voices = np.array([band_powers(output, edges)[:, 0] for output in outputs])
     presence = voices / (voices + OUTWEIGHED * (voices.sum(0) - voices) + FLOOR * voices.mean() + TINY)
-    frames = [np.flatnonzero(present > PRESENT).astype(np.int32) for present in presence]
-    return {j: Talker(own, presence[j, own]) for j, own in enumerate(frames) if len(own) >= 2 * FRAMES_PER_NUMBER}
+    frames = {j: np.flatnonzero(presence[j] > PRESENT).astype(np.int32) for j in heard}
+    return {j: Talker(own, presence[j, own]) for j, own in frames.items() if len(own) >= 2 * FRAMES_PER_NUMBER}
 
 
-def learn_sway(workers: Workers, outputs: Sequence[Floats]) -> Sway:
+def learn_sway(workers: Workers, outputs: Sequence[Floats], talkers: Sequence[int]) -> Sway:
     """From the outputs' spectrograms. The poses come from the speech band, and the last fits cover all bins."""
     framing, (frames, stride) = workers.frames(FRAME), shape_of(outputs[0])
-    sway, resolution = Sway(_talkers(workers, outputs), frames), workers.rate / framing.size
+    sway, resolution = Sway(_talkers(workers, outputs, talkers), frames), workers.rate / framing.size
     floors = row(FLOOR * np.array([energy(output) for output in outputs]) / frames)
     speech = min(stride, workers.bin(framing, SPEECH_TOP) // 16 * 16 + 16)
     hertz = np.arange(speech, dtype=np.float32) * np.float32(resolution)
