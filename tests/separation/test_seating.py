@@ -31,7 +31,7 @@ def late(audio, lags):
 def test_close_wireless_microphones_with_any_lags_and_gains(seed):
     rng, truth = np.random.default_rng(seed), CLOSE.talk(voices(2), 24, seed)
     lags = rng.uniform(-0.012, 0.012) + np.cumsum(rng.choice([-1, 1], 1 + seed % 3) * rng.uniform(0.002, 0.006))
-    gains = np.float32([1, rng.choice([-1, 1]) * 10 ** rng.uniform(-0.5, 0.5)])
+    gains = np.float32([1, rng.choice([-1, 1]) * 10 ** rng.uniform(-1, 1)])
     mix, own = (late(audio * gains, lags) for audio in (truth.mix, truth.own))
     found = seat(measure([mix], RATE, 2)).lags
     thirds = [part[len(part) // 2] for part in np.array_split(found[1] - found[0], len(lags))]

@@ -128,13 +128,15 @@ def _two_talkers(moments: Moments) -> Sides | None:
         return None
     leads, levels = ([float(np.median(x[group])) for group in groups] for x in (moments.lead, moments.level))
     gain, louder = (levels[0] + levels[1]) / 2, levels[0] - levels[1]
-    if louder < OWN_MICROPHONE and not _side_by_side(moments) and abs(gain) > 2 * OWN_MICROPHONE:
-        return None
-    alternating = np.count_nonzero(np.diff(first[seated])) >= ALTERNATIONS
-    across = leads[0] > 0 > leads[1] and (contrast.lead < COMPACT or louder > OWN_MICROPHONE / 2)
-    if across or louder > 2 * OWN_MICROPHONE or (alternating and abs(gain) < OWN_MICROPHONE + 2 * louder):
-        return Sides(moments, first, lag, gain, 2)
-    return None
+    shows_in_level, alternating = louder > OWN_MICROPHONE / 2, np.count_nonzero(np.diff(first[seated])) >= ALTERNATIONS
+    balanced = abs(gain) < OWN_MICROPHONE + max(louder, OWN_MICROPHONE / 2)  # not both far toward one microphone
+    direct = min(np.median(moments.uniqueness[group]) for group in groups) > 0.5  # neither is a reflection of the other
+    on_opposite_sides = leads[0] > 0 > leads[1] and (
+        shows_in_level or (contrast.lead < COMPACT and (balanced or _side_by_side(moments)))
+    )
+    taking_turns = alternating and (balanced or (shows_in_level and direct))
+    far_apart = balanced and louder > 2 * OWN_MICROPHONE
+    return Sides(moments, first, lag, gain, 2) if on_opposite_sides or taking_turns or far_apart else None
 
 
 def _one_talker(moments: Moments) -> Sides:
