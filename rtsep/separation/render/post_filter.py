@@ -52,6 +52,9 @@ class Decisions:
         arrays = map(floats, (features, floors, bands, speaking))
         cut = ffi.new("rtsep_post_frames *", frames.fields)
         _check_memory(lib.rtsep_post_decide(cut, network(FILES).struct, len(features), *arrays))
+        # The lowest band holds rumble and no voice. The network cannot tell one talker's rumble from the room's, so R
+        # is not given back there in bins where it outweighs Y.
+        bands[:, :, FILES.knots : 2 * FILES.knots - 1, 0] = 0
         return cls(frames, bands, speaking)
 
     @property
