@@ -84,6 +84,7 @@ def _run(session: "Session", asked: list[int]) -> None:
     callback=options.channel_numbers,
     help="The channels that carry it: of --reference, or else of the input.",
 )
+@options.echo_method
 @click.option("--rate", type=int, metavar="HZ", help="By default, the input device's own.")
 @click.option("--buffer", type=Number(0.5, 500), metavar="MS", help="Device buffering. Less risks dropouts.")
 @options.as_json

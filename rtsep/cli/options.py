@@ -10,7 +10,7 @@ from typing import Any
 import click
 
 from rtsep.limits import LONGEST_LATENCY, SHORTEST_LATENCY
-from rtsep.separation.settings import LATENCY_MS, METHODS, Settings
+from rtsep.separation.settings import ECHO_METHODS, LATENCY_MS, METHODS, Settings
 
 Command = Callable[..., None]
 
@@ -52,7 +52,15 @@ channels = click.option(
 stream = click.option("--stream", is_flag=True, help="Use only past audio, as live does. The ADF methods always do.")
 reference = click.option("--reference", type=PATH, metavar="FAR", help="Cancel this loudspeaker signal's echo first.")
 report = click.option("--report", type=PATH, metavar="FILE.html", help="Also write one page with plots and players.")
-_method = click.option("--method", type=click.Choice(METHODS), default=METHODS[0], show_default=True)
+echo_method = click.option(
+    "--echo-method",
+    type=click.Choice(ECHO_METHODS),
+    default=ECHO_METHODS[0],
+    show_default=True,
+    help="The filter that cancels the reference's echo.",
+)
+_method = click.option("--method", type=click.Choice(METHODS), help="[default: iva; with --published, vss-adf]")
+_published = click.option("--published", is_flag=True, help="An ADF method with its paper's equations and constants.")
 _latency = click.option(
     "--latency",
     type=Number(SHORTEST_LATENCY, LONGEST_LATENCY),
@@ -71,12 +79,19 @@ def settings(command: Command) -> Command:
 
     @wraps(command)
     def bundled(
-        method: str, taps: int | None, linear: bool, latency: float, reduction: float | None, **rest: Any
+        method: str | None,
+        published: bool,
+        taps: int | None,
+        linear: bool,
+        latency: float,
+        reduction: float | None,
+        **rest: Any,
     ) -> None:
         stream = rest.pop("stream", True)  # a command without the option always streams
-        command(settings=Settings(method, stream, taps, linear, latency, reduction), **rest)
+        method, echo = method or ("vss-adf" if published else METHODS[0]), rest.pop("echo_method", ECHO_METHODS[0])
+        command(settings=Settings(method, stream, taps, linear, latency, reduction, published, echo), **rest)
 
-    return _method(taps(linear(_reduction(_latency(bundled)))))
+    return _method(_published(taps(linear(_reduction(_latency(bundled))))))
 
 
 def check_standard_output(output: Path, as_json: bool) -> None:

@@ -34,6 +34,7 @@ def _say_alignment(result: dict[str, Any]) -> None:
 @options.stream
 @options.channels
 @options.reference
+@options.echo_method
 @options.report
 @click.option(
     "--labels", type=PATH, metavar="FILE", help="Also write who spoke when: RTTM for .rttm, else for Audacity."

@@ -38,6 +38,7 @@ class EchoSettings:
     taps: int | None = None
     decorrelate: bool = True
     leak: float = 0  # of a weight, for each whole step
+    method: str = "kalman"
 
     def __post_init__(self) -> None:
         if not 0 <= self.leak <= 0.5:
@@ -121,9 +122,11 @@ def cancel_blocks(
     yield from without_latency(lambda block: stage.run(block, tape.take(len(block))), blocks, stage.latency)
 
 
-def before_separation(blocks: Iterable[Floats], far: Iterable[Floats], rate: int, aligned: bool) -> Iterator[Floats]:
+def before_separation(
+    blocks: Iterable[Floats], far: Iterable[Floats], rate: int, aligned: bool, method: str = "kalman"
+) -> Iterator[Floats]:
     """The linear stage. With people talking over the echo, an `aligned` reference is worth a second rehearsal."""
-    return cancel_blocks(blocks, far, rate, EchoSettings(linear=True), 2 if aligned else 0)
+    return cancel_blocks(blocks, far, rate, EchoSettings(linear=True, method=method), 2 if aligned else 0)
 
 
 class EchoCanceller:

@@ -96,7 +96,8 @@ def _separated(job: Job, microphones: Microphones, speech: SpeechLog | None, fol
             ahead = None if job.settings.stream else lambda: (block[:, working[:1]] for block in heard())
             far = reference_for(stack.enter_context(opened(job.reference)), first, ahead)
             aligned = far.alignment is not None
-            signals = kept(lambda: before_separation(picked(), far.blocks(), first.rate, aligned), 1, len(working))
+            how = first.rate, aligned, job.settings.echo_method
+            signals = kept(lambda: before_separation(picked(), far.blocks(), *how), 1, len(working))
 
         tracks = separate_blocks(signals, first.rate, job.settings, threads=job.threads, speech=speech)
         for block in (piece for window in tracks for piece in in_blocks(window)()):  # a whole window's copies are large

@@ -42,7 +42,8 @@ class Session:
         self.rate, talkers, references = routing.rate, len(routing.microphones), len(routing.references)
         self._limit = None if duration is None else round(duration * self.rate)
         self._stream = open_stream(self.rate, settings, microphones=talkers)
-        self._echo = EchoStage(self.rate, talkers, references, EchoSettings(linear=True)) if references else None
+        cancelling = EchoSettings(linear=True, method=settings.echo_method)
+        self._echo = EchoStage(self.rate, talkers, references, cancelling) if references else None
         self._lag = self._stream.latency + (self._echo.latency if self._echo else 0)
         self.meters, self.bypassed = Meters(self.rate, talkers), False
         self._stopping, self._failures = threading.Event(), list[BaseException]()

@@ -36,6 +36,7 @@ class AdfOptions:
     guard: bool = True
     alpha: float | None = None
     gamma: float | None = None  # gamma(0)
+    published: bool = False
 
     def __post_init__(self) -> None:
         if not all(value is None or 0 <= value < math.inf for value in (self.alpha, self.gamma)):

@@ -25,7 +25,7 @@ def open_stream(
     if settings.method != "iva":
         if microphones != 2:
             raise InputError(f"{settings.method} takes two microphones, not {microphones}; use the default method")
-        return AdfStream(rate, signals, latency, settings, adf or AdfOptions())
+        return AdfStream(rate, signals, latency, settings, adf or AdfOptions(published=settings.published))
     if adf:
         raise InputError("the ADF options need one of the ADF methods")
     return TrackedStream(rate, microphones, signals, latency, settings)
