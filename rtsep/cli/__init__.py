@@ -2,14 +2,13 @@
 
 import logging
 import os
-import signal
-import sys
 from typing import Any
 
 import click
 
 from rtsep import __version__
 from rtsep.cli import cancel, demo, devices, evaluate, identify, live, separate, simulate
+from rtsep.cli.signals import unwind_on_signals
 from rtsep.errors import InputError
 
 
@@ -48,7 +47,7 @@ class _Commands(click.Group):
     help="Show the version and the instruction set in use.",
 )
 def rtsep() -> None:
-    """Two people talk and two microphones hear both. rtsep gives each voice its own track.
+    """People talk, and every microphone hears them all. rtsep gives each voice its own track.
 
     Start with `rtsep demo`, then `rtsep separate YOUR.wav`.
     """
@@ -62,7 +61,5 @@ def show_messages() -> None:
 def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its threads only slow the start: the work is in our own C
     show_messages()
-    for ending in (signal.SIGTERM, signal.SIGHUP):  # unwind, so that no draft is left behind
-        if signal.getsignal(ending) == signal.SIG_DFL:
-            signal.signal(ending, lambda number, _: sys.exit(128 + number))
+    unwind_on_signals()
     rtsep(prog_name="rtsep")

@@ -1,13 +1,9 @@
-"""What `rtsep live` shows while it runs, and the keys that it takes."""
+"""What `rtsep live` shows while it runs."""
 
-import os
-import select
 import sys
-import termios
 import time
-import tty
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from typing import Any
 
 import click
@@ -35,8 +31,12 @@ def status_line(summary: dict[str, Any]) -> str:
 
 
 def advice_lines(summary: dict[str, Any]) -> list[str]:
-    wanted = summary["wanted_latency_ms"]
-    return [f"A microphone is late: --latency {wanted:g} would separate better"] if wanted else []
+    lines = []
+    if wanted := summary["wanted_latency_ms"]:
+        lines.append(f"A microphone is late: --latency {wanted:g} would separate better")
+    if late := summary["late_reference_ms"]:
+        lines.append(f"The reference comes {late} ms after its echo, too late to cancel it: use a faster loop-back")
+    return lines
 
 
 def _panel(session: Session) -> Group:
@@ -80,29 +80,3 @@ def display(session: Session) -> Iterator[Callable[[], None]]:
                 click.echo(line, err=True)
 
     yield print_lines
-
-
-@contextmanager
-def keyboard() -> Iterator[Callable[[float], str]]:
-    """Yields a function that waits so many seconds for keys. A job in the background leaves the terminal alone."""
-    with ExitStack() as stack:
-        watched = []
-        if sys.stdin.isatty() and sys.stderr.isatty() and _in_foreground():
-            stack.callback(_restore, termios.tcgetattr(sys.stdin))
-            tty.setcbreak(sys.stdin)
-            watched.append(sys.stdin.fileno())
-        yield lambda seconds: "".join(
-            os.read(ready, 16).decode(errors="ignore").lower() for ready in select.select(watched, [], [], seconds)[0]
-        )
-
-
-def _in_foreground() -> bool:
-    try:
-        return os.tcgetpgrp(sys.stdin.fileno()) == os.getpgrp()
-    except OSError:  # not this process's controlling terminal, so reading it stops nobody
-        return True
-
-
-def _restore(mode: list[Any]) -> None:
-    if sys.stdin.isatty():  # it may have been closed
-        termios.tcsetattr(sys.stdin, termios.TCSANOW, mode)

@@ -51,6 +51,7 @@ def _print_table(results: list[dict[str, Any]]) -> None:
 @click.argument("scenes", nargs=-1, required=True, type=PATH, metavar="SCENE...")
 @options.settings
 @options.stream
+@options.echo_method
 @click.option("--skip", type=Number(0), default=0, metavar="SECONDS", help="Score from this time on.")
 @click.option(
     "--outputs",

@@ -1,7 +1,6 @@
 """rtsep live"""
 
 import os
-import signal
 import sys
 from contextlib import suppress
 from pathlib import Path
@@ -11,6 +10,7 @@ import click
 
 from rtsep.cli import options
 from rtsep.cli.options import PATH, Number
+from rtsep.cli.signals import catch_signals
 from rtsep.errors import InputError
 from rtsep.separation.settings import Settings
 
@@ -19,15 +19,6 @@ if TYPE_CHECKING:
     from rtsep.live.session import Session
 
 REFRESH = 0.1  # seconds
-
-
-def _catch_signals() -> list[int]:
-    """From now on they are only listed, so that none interrupts the finishing of the files or the tidying up."""
-    asked: list[int] = []
-    for ending in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        if ending != signal.SIGHUP or signal.getsignal(ending) != signal.SIG_IGN:
-            signal.signal(ending, lambda number, _: asked.append(number))
-    return asked
 
 
 def _introduce(routing: "Routing", session: "Session", recording: bool) -> None:
@@ -43,7 +34,8 @@ def _introduce(routing: "Routing", session: "Session", recording: bool) -> None:
 
 def _run(session: "Session", asked: list[int]) -> None:
     """Until the time is up, or a key or a signal asks to stop."""
-    from rtsep.cli.display import display, keyboard
+    from rtsep.cli.display import display
+    from rtsep.cli.keyboard import keyboard
 
     with keyboard() as read_keys, display(session) as show:
         while not asked and session.check() and "q" not in (keys := read_keys(REFRESH)):
@@ -111,7 +103,7 @@ def command(
 
     remove_leftovers(server_needed=virtual)
     routing = route(inputs, channels, output, output_channels, reference, reference_channels, virtual, rate)
-    asked = _catch_signals()
+    asked = catch_signals()
     session = Session(routing, settings, record, buffer and buffer / 1000, duration)
     failure = None
     try:

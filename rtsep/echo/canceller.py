@@ -64,6 +64,7 @@ class EchoStage:
         self.echo = owned(lib.rtsep_echo_create(config), lib.rtsep_echo_destroy)
         self.latency = int(lib.rtsep_echo_latency(self.echo))
         self.delay = 0.0  # seconds by which the reference is held back
+        self.lateness = 0.0  # seconds by which the reference comes after its echo
         self.follower = Follower(rate, LEAD, SLACK, between_seats=False)
         self._feed, self._fed, self._position = lib.rtsep_echo_feed(self.echo), 0, 0
 

@@ -31,7 +31,7 @@ def separated(scene: SceneStream, settings: Settings, speech: SpeechLog | None =
     def signals() -> Iterable[Floats]:
         if scene.far is None:
             return scene.blocks()
-        return before_separation(scene.blocks(), scene.far(), scene.rate, not settings.streams)
+        return before_separation(scene.blocks(), scene.far(), scene.rate, not settings.streams, settings.echo_method)
 
     return separate_blocks(signals, scene.rate, settings, 1 + scene.talkers, speech=speech)
 

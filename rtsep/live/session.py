@@ -139,6 +139,7 @@ class Session:
             "resets": stream.resets,
             "latency_ms": round(1000 * (self._lag + self._clocks.held_back) / self.rate, 2),
             "wanted_latency_ms": math.ceil(10_000 * wanted / self.rate) / 10 if wanted > stream.latency else None,
+            "late_reference_ms": round(1000 * self._echo.lateness) or None if self._echo else None,
             "device_latency_ms": round(1000 * self._wiring.latency, 2),
             "load_percent": round(100 * counts.busy_seconds * self.rate / max(counts.frames, 1), 2),
             "peak_load_percent": slowest,
