@@ -5,10 +5,24 @@
 
 enum { CACHE_LINE = 64 };
 
+#if defined(_WIN32)
+#include <malloc.h>
+static void *take_aligned(size_t bytes) { return _aligned_malloc(bytes, CACHE_LINE); }
+static void free_aligned(void *block) { _aligned_free(block); }
+#else
+static void *take_aligned(size_t bytes)
+{
+    void *block;
+    return posix_memalign(&block, CACHE_LINE, bytes) ? NULL : block;
+}
+static void free_aligned(void *block) { free(block); }
+#endif
+
 void *pool_take(memory_pool *pool, size_t count, size_t size)
 {
-    void *block = NULL; /* its first cache line links it to the block before */
-    if (pool->failed || posix_memalign(&block, CACHE_LINE, CACHE_LINE + count * size)) {
+    /* Its first cache line links it to the block before. */
+    void *block = pool->failed ? NULL : take_aligned(CACHE_LINE + count * size);
+    if (!block) {
         pool->failed = true;
         return NULL;
     }
@@ -22,7 +36,7 @@ void pool_release(memory_pool pool)
 {
     while (pool.newest) {
         void *older = *(void **)pool.newest;
-        free(pool.newest);
+        free_aligned(pool.newest);
         pool.newest = older;
     }
 }

@@ -1,13 +1,12 @@
 /* The audio callbacks. They never enter Python, allocate, lock or wait. */
 #include <math.h>
-#include <sched.h>
 #include <string.h>
-#include <time.h>
 
 #include "dsp/ring.h"
 #include "dsp/steering.h"
 #include "live/playback.h"
 #include "live/portaudio.h"
+#include "live/system.h"
 
 enum { CHUNK = 128, LOADS = 101, MOST_REFERENCES = RTSEP_MOST_SOURCES - RTSEP_MOST_MICROPHONES };
 
@@ -214,13 +213,6 @@ static void fade_to_microphones(rtsep_live *live, int count)
     }
 }
 
-static uint64_t nanoseconds(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * 1000000000u + (uint64_t)now.tv_nsec;
-}
-
 static void count_load(rtsep_live *live, uint64_t busy, size_t frames)
 {
     const double percent = 1e-7 * (double)busy * live->config.rate / (double)(frames > 64 ? frames : 64);
@@ -285,7 +277,7 @@ void rtsep_live_finish(rtsep_live *live, int frames)
 {
     live->finishing = true;
     while (live->running)
-        sched_yield();
+        yield_thread();
     memset(&live->chunk, 0, sizeof live->chunk);
     for (; frames > 0; frames -= CHUNK) {
         const int count = frames < CHUNK ? frames : CHUNK;
