@@ -3,6 +3,12 @@ from click.testing import CliRunner
 
 from rtsep.cli import rtsep
 from rtsep.core.native import instruction_set, instruction_sets, select_instruction_set
+from tests.support import WINDOWS
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("posix" if WINDOWS else "windows"):
+        pytest.skip("needs POSIX" if WINDOWS else "needs Windows")
 
 
 @pytest.fixture(params=instruction_sets())

@@ -1,6 +1,8 @@
 """Audio for the tests, made from the synthetic voices in recordings/, and ways to judge it."""
 
 import json
+import os
+import signal
 import subprocess
 import sys
 from dataclasses import replace
@@ -19,6 +21,8 @@ ROOT = Path(__file__).parent.parent
 VOICES = sorted((ROOT / "recordings" / "voices").glob("*.flac"))
 RATE = 16000
 COMMAND = [sys.executable, "-m", "rtsep"]
+WINDOWS = sys.platform == "win32"
+ENDINGS = [signal.SIGINT] if WINDOWS else [signal.SIGINT, signal.SIGTERM]
 
 
 def at(seconds, rate=RATE):
@@ -86,6 +90,31 @@ def in_pieces(process, size, *signals):
 def run(*arguments, **options):
     """The real command, in its own process."""
     return subprocess.run([*COMMAND, *map(str, arguments)], capture_output=True, timeout=120, **options)
+
+
+def start(*arguments, **options):
+    """The real command, running as in a terminal of its own."""
+    apart = {"creationflags": subprocess.CREATE_NO_WINDOW} if WINDOWS else {"start_new_session": True}
+    return subprocess.Popen([*COMMAND, *map(str, arguments)], stderr=subprocess.PIPE, **apart, **options)
+
+
+def interrupt(process, ending):
+    """Signals what `start` started and all its children, as a terminal does."""
+    if not WINDOWS:
+        os.killpg(process.pid, ending)
+        return
+    code = (
+        "import ctypes; kernel = ctypes.windll.kernel32; kernel.FreeConsole(); "
+        f"assert kernel.AttachConsole({process.pid}); kernel.GenerateConsoleCtrlEvent({signal.CTRL_C_EVENT:d}, 0)"
+    )
+    assert b"AssertionError" not in subprocess.run([sys.executable, "-c", code], capture_output=True).stderr
+
+
+def file_size_limit(size):
+    """For `preexec_fn`, so only on POSIX: past this size, the disk seems full."""
+    import resource
+
+    return lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))
 
 
 def results(outcome):

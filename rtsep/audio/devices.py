@@ -20,6 +20,7 @@ RATES = 8000, 16000, 22050, 32000, 44100, 48000, 88200, 96000, 192000
 CLOSING_TIME = 1  # seconds; with its server gone, PortAudio may never return
 APPEARING, LINKING = 1, 5  # seconds that PipeWire may take to list a stream, and to say where it leads
 ANY_NUMBER = 32  # of channels: from here on, it is a plug-in's way of saying that it converts
+WASAPI = "Windows WASAPI"
 
 
 @dataclass(frozen=True)
@@ -38,9 +39,18 @@ class Device:
     def channels(self, kind: Kind) -> int:
         return self.inputs if kind == "input" else self.outputs
 
+    def converts(self, kind: Kind) -> bool:
+        """Whether it is a plug-in that takes any number of channels."""
+        return self.system == "ALSA" and self.channels(kind) >= ANY_NUMBER
+
+    @property
+    def settings(self) -> Any:
+        """Unless it is asked to resample, WASAPI takes only the rate that is set in the control panel."""
+        return sd.WasapiSettings(auto_convert=True) if self.system == WASAPI else None
+
     def known(self, kind: Kind) -> bool:
         """Whether its number of channels is real."""
-        return bool(self.port) or self.channels(kind) < ANY_NUMBER
+        return bool(self.port) or not self.converts(kind)
 
     def channels_to_open(self, kind: Kind, used: int) -> int:
         """All that it has, because a system that is asked for fewer may mix the rest into them."""
@@ -49,13 +59,19 @@ class Device:
     def works_at(self, rate: int) -> bool:
         check = sd.check_input_settings if self.inputs else sd.check_output_settings
         try:
-            check(self.number, min(2, self.inputs or self.outputs), "float32", samplerate=rate)
+            check(self.number, min(2, self.inputs or self.outputs), "float32", self.settings, rate)
         except sd.PortAudioError:
             return False
         return True
 
 
+def _wasapi() -> dict[str, Any] | None:
+    """Windows offers each device through four interfaces. The other three emulate this one, or lock the device."""
+    return next((system for system in sd.query_hostapis() if system["name"] == WASAPI and system["devices"]), None)
+
+
 def all_devices() -> list[Device]:
+    only = _wasapi()
     devices = [
         Device(
             found["index"],
@@ -66,6 +82,7 @@ def all_devices() -> list[Device]:
             round(found["default_samplerate"]),
         )
         for found in sd.query_devices()
+        if not only or found["index"] in only["devices"]
     ]
     if not devices:
         raise InputError("there is no sound device. Plug in the interface, and check that the system lists it")
@@ -89,7 +106,7 @@ def _port_behind(device: Device, kind: Kind, patience: float) -> Port | None:
 
 def as_it_is(device: Device, kind: Kind, patience: float = APPEARING) -> Device:
     """With the channels and the rate of what it leads to, in place of those that a plug-in claims."""
-    if device.channels(kind) < ANY_NUMBER or not (port := _port_behind(device, kind, patience)):
+    if not device.converts(kind) or not (port := _port_behind(device, kind, patience)):
         return device
     device = replace(device, rate=port.rate, port=port)
     return (
@@ -98,7 +115,7 @@ def as_it_is(device: Device, kind: Kind, patience: float = APPEARING) -> Device:
 
 
 def default_number(kind: Kind) -> int:
-    return int(sd.default.device[kind])
+    return int(only[f"default_{kind}_device"] if (only := _wasapi()) else sd.default.device[kind])
 
 
 def find_device(name: str | None, kind: Kind) -> Device:
@@ -137,6 +154,7 @@ class PortAudioStream:
                 channels=channels if duplex else channels[0],
                 dtype="float32",
                 latency=buffer or "high",
+                extra_settings=[device.settings for device in devices] if duplex else devices[0].settings,
                 callback=sd._ffi.cast("PaStreamCallback *", callback),
                 userdata=sd._ffi.cast("void *", data),
             )

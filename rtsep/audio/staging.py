@@ -1,12 +1,16 @@
 """Outputs appear whole and together, or not at all, and replace only what they were allowed to."""
 
 import os
+import sys
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from rtsep.audio.drafts import draft_in
 from rtsep.errors import InputError
+
+if sys.platform == "win32":
+    from rtsep.audio import win32
 
 Stamp = tuple[int, int, int]
 Force = bool | Mapping[Path, Stamp]
@@ -20,7 +24,14 @@ class OutputExistsError(InputError):
 def stamp(path: Path) -> Stamp:
     """Changes whenever the file does."""
     status = path.stat()
+    if sys.platform == "win32":
+        return status.st_size, status.st_mtime_ns, win32.change_time(path)
     return status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def _check_closed(path: Path, destination: Path) -> None:
+    if sys.platform == "win32" and win32.stays_open(path):
+        raise InputError(f"cannot write {destination}: another program has it open; close it there")
 
 
 def _may_replace(path: Path, force: Force) -> bool:
@@ -43,6 +54,7 @@ def check_outputs(outputs: Iterable[Path], inputs: Iterable[Path], force: Force)
                 error = OutputExistsError(f"{output} exists; add --force to replace it")
                 error.outputs = outputs
                 raise error
+            _check_closed(output, output)
 
 
 class Staging:
@@ -74,6 +86,10 @@ class Staging:
                     ) from None
                 undo.callback(destination.unlink)
             for destination, draft in self.drafts.items():
+                _check_closed(draft, destination)
+                _check_closed(destination, destination)
+            for destination, draft in self.drafts.items():
+                self.latest = destination
                 draft.replace(destination)
             undo.pop_all()
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from rtsep.audio.devices import Device, PortAudioStream
+from rtsep.audio.devices import WASAPI, Device, PortAudioStream
 from rtsep.audio.pulse import Kind, Port, PulseStream
 from rtsep.core.native import address, ffi, floats, lib, owned
 from rtsep.errors import InputError
@@ -36,7 +36,10 @@ class Wiring:
         self.margin = round((MARGIN + 2 * (buffer or 0)) * routing.rate) if len(routing.inputs) > 1 else 0
         self.hung = False  # PortAudio did not close
         first, output = routing.inputs[0], routing.output
-        self._duplex = bool(output and not self._direct_port(first) and not self._direct_port(output.device))
+        # In WASAPI an input and an output are always two devices, which may have two clocks.
+        self._duplex = bool(
+            output and first.system != WASAPI and not any(map(self._direct_port, (first, output.device)))
+        )
         self._reserve = buffer or BUFFER  # seconds, of an output that has a callback of its own
         self.live = self._create(engine, echo, virtual)
         try:

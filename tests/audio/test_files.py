@@ -2,8 +2,6 @@
 
 import io
 import os
-import resource
-import signal
 import struct
 import subprocess
 import time
@@ -18,7 +16,23 @@ import rtsep
 from rtsep.audio import writing
 from rtsep.audio.metadata import Metadata
 from tests.audio import making
-from tests.support import COMMAND, RATE, at, refused, results, run, scene, snr
+from tests.support import (
+    COMMAND,
+    ENDINGS,
+    RATE,
+    WINDOWS,
+    at,
+    file_size_limit,
+    interrupt,
+    refused,
+    results,
+    run,
+    scene,
+    snr,
+    start,
+)
+
+QUOTE = '"' if WINDOWS else "'"
 
 
 def mix():
@@ -88,7 +102,7 @@ encoded = partial(making.encoded, subtype="FLOAT")
         (lambda: b"\0\0\0\x20ftypM4A " + bytes(500), ["cut short"]),
         (lambda: encoded(mix())[:30], ["damaged"]),
         (lambda: encoded(mix(), container="FLAC", subtype="PCM_16")[:90_000], ["cut short"]),
-        (lambda: encoded(mix())[:512_040], ["cut short", "50%", "ffmpeg -i 'my take.wav'"]),
+        (lambda: encoded(mix())[:512_040], ["cut short", "50%", f"ffmpeg -i {QUOTE}my take.wav{QUOTE}"]),
         (lambda: encoded(mix()[:0]), ["no audio"]),
         (lambda: encoded(mix()[:, 0]), ["is mono"]),
         (lambda: encoded(mix()[:, [0, 0]]), ["same signal"]),
@@ -117,7 +131,7 @@ def test_a_header_that_claims_more_than_there_is(cli, take):
 
 def test_nothing_is_replaced_unasked_and_an_input_never(cli, take):
     Path("out.wav").write_text("precious")
-    Path("link.wav").symlink_to(take)
+    os.link(take, "link.wav") if WINDOWS else Path("link.wav").symlink_to(take)
     refused(cli("separate", take, "-o", "out.wav"), "--force")
     refused(cli("separate", take, "-o", "link.wav", "--force"), "is an input")
     refused(cli("separate", take, "--labels", take, "--force"), "is an input")
@@ -127,23 +141,24 @@ def test_nothing_is_replaced_unasked_and_an_input_never(cli, take):
     assert sf.info("out.wav").frames == at(8)
 
 
+@pytest.mark.posix
 @pytest.mark.parametrize("limit", [100_000, 600_000])
 def test_a_full_disk_leaves_nothing(cli, limit):
     sf.write("take.wav", mix(), RATE, "DOUBLE")
-    outcome = run("separate", "take.wav", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit)))
+    outcome = run("separate", "take.wav", preexec_fn=file_size_limit(limit))
     assert (outcome.returncode, outcome.stderr.count(b"\n")) == (1, 1)
     assert b"cannot write" in outcome.stderr
     assert nothing_written("take.wav")
 
 
-@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("ending", ENDINGS)
 def test_an_interruption_leaves_nothing(cli, ending):
     sf.write("take.wav", np.tile(mix(), (60, 1)), RATE)
-    process = subprocess.Popen([*COMMAND, "separate", "take.wav", "--stream"], stderr=subprocess.PIPE)
+    process = start("separate", "take.wav", "--stream")
     while len(list(Path().glob(".rtsep-*.part"))) < 2:
         assert process.poll() is None
         time.sleep(0.02)
-    process.send_signal(ending)
+    interrupt(process, ending)
     assert b"Traceback" not in process.communicate()[1]
     assert process.returncode != 0
     assert nothing_written("take.wav")
@@ -166,13 +181,13 @@ def test_a_wav_past_4_gib_becomes_rf64(cli, take, monkeypatch):
 
 
 def test_start_time_and_tags_survive(cli):
-    start = struct.pack("<Q", 1_728_000_000)
+    origin = struct.pack("<Q", 1_728_000_000)
     with sf.SoundFile("take.wav", "w", RATE, 2) as file:
-        Metadata({"title": "Bees", "artist": "Zoë"}, (bytes(340) + start).ljust(864, b"\0")).write_to(file)
+        Metadata({"title": "Bees", "artist": "Zoë"}, (bytes(340) + origin).ljust(864, b"\0")).write_to(file)
         file.write(mix())
     results(cli("separate", "take.wav", "--json"))
     data = Path("take.talker2.wav").read_bytes()
-    assert data[data.index(b"bext") + 8 + 338 :][:8] == start
+    assert data[data.index(b"bext") + 8 + 338 :][:8] == origin
     assert sf.SoundFile("take.talker2.wav").copy_metadata() == {"title": "Bees", "artist": "Zoë"}
 
 
@@ -185,6 +200,13 @@ def test_a_pipe_is_separated_as_it_arrives(take):
         early += os.read(process.stdout.fileno(), 10_000)
     whole = early + process.communicate(data[44 + 4 * at(0.1) :])[0]
     np.testing.assert_allclose(sf.read(io.BytesIO(whole))[0], expected, atol=2**-15)
+
+
+def test_a_reader_that_leaves_is_no_error_to_report(take):
+    process = start("separate", take, "--stream", "-o", "-", stdout=subprocess.PIPE)
+    assert process.stdout.read(4) == b"RIFF"
+    process.stdout.close()
+    assert (process.stderr.read(), process.wait()) == (b"", 1)
 
 
 def test_a_pipe_can_be_separated_offline(take):

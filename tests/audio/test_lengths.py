@@ -4,7 +4,9 @@ import os
 import shlex
 import struct
 import threading
+from contextlib import suppress
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -205,11 +207,24 @@ def test_a_stale_header_on_compressed_samples():
 
 
 def through_a_pipe(contents):
-    os.mkfifo("pipe")
-    threading.Thread(target=Path("pipe").write_bytes, args=[contents], daemon=True).start()
-    with opened(Path("pipe"), as_it_arrives=True) as source:
+    reading, writing = os.pipe()
+
+    def send():
+        with suppress(OSError), os.fdopen(writing, "wb") as pipe:
+            pipe.write(contents)
+
+    threading.Thread(target=send, daemon=True).start()
+    with os.fdopen(reading) as pipe, patch("sys.stdin", pipe), opened(Path("-"), as_it_arrives=True) as source:
         assert source.pipe is not None
         return source.read()
+
+
+@pytest.mark.posix
+def test_a_named_pipe():
+    os.mkfifo("pipe")
+    threading.Thread(target=Path("pipe").write_bytes, args=[encoded()], daemon=True).start()
+    with opened(Path("pipe"), as_it_arrives=True) as source:
+        assert np.array_equal(source.read(), sound())
 
 
 @each_plain

@@ -3,6 +3,8 @@
 import os
 import subprocess
 import sys
+from contextlib import ExitStack
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -19,6 +21,20 @@ def test_a_file_that_appears_during_the_run_is_kept():
         separate_file(Job([saved(encoded())]), lambda _: saved(b"mine", "take.talker2.wav"))
     assert sorted(path.name for path in Path().iterdir()) == ["take.talker2.wav", "take.wav"]
     assert Path("take.talker2.wav").read_bytes() == b"mine"
+
+
+@pytest.mark.windows
+@pytest.mark.parametrize("from_the_start", [True, False])
+def test_an_output_that_a_player_has_open_keeps_all_as_they_are(from_the_start):
+    outputs = [saved(b"old", f"take.talker{k}.wav") for k in (1, 2)]
+    with ExitStack() as player:
+        play = cache(lambda: player.enter_context(outputs[1].open("rb")))
+        if from_the_start:
+            play()
+        with pytest.raises(InputError, match=r"take\.talker2\.wav: another program has it open"):
+            separate_file(Job([saved(encoded())], force=True), lambda _: play())
+    assert [path.read_bytes() for path in outputs] == [b"old"] * 2
+    assert len(list(Path().iterdir())) == 3
 
 
 def test_the_next_run_removes_the_drafts_of_a_killed_one_and_no_others(cli):

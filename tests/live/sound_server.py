@@ -34,7 +34,7 @@ class SoundServer:
     """What is played into an input's sink comes out of the input device of the same name."""
 
     def __init__(self, folder, rate):
-        self.folder, self.rate, self._children = folder, rate, []
+        self.folder, self.rate, self.command, self._children = folder, rate, COMMAND, []
         (folder / "asound.conf").write_text("pcm.default { type null }\n")
         for name in INPUT_SINKS:
             self.add_device(name, f"{name}.monitor")
@@ -85,7 +85,7 @@ class SoundServer:
 
     def rtsep(self, *arguments, **options):
         return self.start(
-            *COMMAND, *arguments, **{"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, **options}
+            *self.command, *arguments, **{"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, **options}
         )
 
     def live(self, folder, *arguments, **options):

@@ -2,8 +2,6 @@
 
 import json
 import os
-import pty
-import resource
 import select
 import signal
 import sys
@@ -17,7 +15,7 @@ import rtsep
 from benchmarks.live import endurance
 from tests.live.audio import lag, noise
 from tests.live.sound_server import BUFFER, PATIENCE, finish, take, wait_for
-from tests.support import RATE, at, run, scene, snr, voice
+from tests.support import RATE, at, file_size_limit, run, scene, snr, voice
 
 
 @pytest.mark.parametrize("method", ["iva", "vss-adf"])
@@ -70,18 +68,18 @@ def test_a_reference_device_has_its_echo_cancelled(server, tmp_path):
     assert np.sum(separated**2) < 0.01 * np.sum(microphones**2)
 
 
-@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.parametrize("ending", ["SIGINT", "SIGTERM", "SIGKILL"])
 def test_a_signal_leaves_whole_files(server, tmp_path, ending):
     live = server.live(tmp_path, "--input", "desk")
     wait_for(lambda: min(path.stat().st_size for path in tmp_path.glob("*.wav")) > 8 * at(1.5))
-    live.send_signal(ending)
-    if ending == signal.SIGKILL:
+    live.send_signal(signal.Signals[ending])
+    if ending == "SIGKILL":
         live.wait()
     else:
         finish(live)
     lengths = [len(audio) for audio in take(tmp_path)]
     assert min(lengths) > at(1)
-    assert ending == signal.SIGKILL or lengths[0] == lengths[1]
+    assert ending == "SIGKILL" or lengths[0] == lengths[1]
 
 
 def test_the_death_of_the_server_ends_the_command(server, tmp_path):
@@ -115,7 +113,7 @@ def test_a_full_disk_keeps_what_was_recorded(server, tmp_path):
         tmp_path,
         "--input",
         "desk",
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit)),
+        preexec_fn=file_size_limit(limit),
     )
     assert "cannot record in" in finish(live, 1)[1]
     first, second = take(tmp_path)
@@ -134,7 +132,7 @@ def test_takes_never_repeat_and_faults_are_named(server, tmp_path):
 
 
 def test_the_terminal_display_and_its_keys(server):
-    keys, terminal = pty.openpty()
+    keys, terminal = os.openpty()
     live, shown = server.rtsep("live", "--input", "desk", stdin=terminal, stderr=terminal), b""
     for awaited, key in (b"bypass (off)", b"b"), (b"bypass (ON)", b"rq"):
         while awaited not in shown:

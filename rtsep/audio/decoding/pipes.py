@@ -3,11 +3,13 @@
 import io
 import logging
 import os
+import stat
 import sys
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from typing import BinaryIO
 
 import soundfile as sf
 
@@ -15,12 +17,21 @@ from rtsep.audio.chunks import DIALECTS, KNOWN, Bytes, Chunk
 from rtsep.audio.decoding.layout import LONGEST_JUNK, SLACK, header, is_open_ended
 from rtsep.audio.decoding.sndfile import PLAIN, Samples, picked
 from rtsep.core.arrays import Floats
+from rtsep.core.blocks import BLOCK
 from rtsep.errors import InputError
 
 log = logging.getLogger("rtsep")
 
 PIPE_BLOCK = 0.01  # seconds: how long a pipe's audio waits to be read
 LONGEST_HEADER = 1 << 24  # bytes
+
+
+def is_pipe(stream: BinaryIO) -> bool:
+    """On Windows, a pipe claims to be seekable."""
+    with suppress(io.UnsupportedOperation):
+        if stat.S_ISFIFO(os.fstat(stream.fileno()).st_mode):
+            return True
+    return not stream.seekable()
 
 
 class Arriving(Bytes):
@@ -54,24 +65,33 @@ class Pipe:
     def blocks(self, channels: Sequence[int]) -> Iterator[Floats]:
         return picked(self._arrivals(), channels)
 
+    def _decoded(self, data: bytes) -> Iterator[Floats]:
+        with self.samples.open(io.BytesIO(data)) as file:
+            yield from self.samples.read(file, len(data) // self.samples.frame_bytes, BLOCK)
+
+    def _next(self, frames: int) -> Iterator[Floats]:
+        """Up to so many. libsndfile is not given the descriptor: on Windows it would take a pipe for an empty file."""
+        size, width = round(PIPE_BLOCK * self.samples.rate), self.samples.frame_bytes
+        while len(data := Arriving(self.descriptor).at(0, min(size, frames) * width)) >= width:
+            frames -= len(data) // width
+            yield from self._decoded(data)
+
     def _arrivals(self) -> Iterator[Floats]:
-        size, width, done = round(PIPE_BLOCK * self.samples.rate), self.samples.frame_bytes, 0
-        with self.samples.open(self.descriptor) as file:
-            if self.stated is not None:
-                for block in self.samples.read(file, self.stated // width, size):
-                    done += len(block) * width
-                    yield block
-                if done + SLACK + width < self.stated:
-                    log.warning("%s is cut short, at %.0f%% of its stated length", self.name, 100 * done / self.stated)
-                following = Arriving(self.descriptor).at(0, wanted := LONGEST_JUNK // width * width + width)
-                names = {following[pad : pad + 4] for pad in (0, 1, -self.stated % 8)}
-                if names & DIALECTS.keys():
-                    raise InputError(f"{self.name} holds several files in a row; send them as one WAV stream")
-                if len(following) < wanted or names & KNOWN or following.startswith((b"ID3", b"APETAGEX")):
-                    return
-                with self.samples.open(io.BytesIO(following)) as stretch:
-                    yield from self.samples.read(stretch, wanted, size)
-            yield from self.samples.read(file, sys.maxsize, size)
+        width, done = self.samples.frame_bytes, 0
+        if self.stated is not None:
+            for block in self._next(self.stated // width):
+                done += len(block) * width
+                yield block
+            if done + SLACK + width < self.stated:
+                log.warning("%s is cut short, at %.0f%% of its stated length", self.name, 100 * done / self.stated)
+            following = Arriving(self.descriptor).at(0, wanted := LONGEST_JUNK // width * width + width)
+            names = {following[pad : pad + 4] for pad in (0, 1, -self.stated % 8)}
+            if names & DIALECTS.keys():
+                raise InputError(f"{self.name} holds several files in a row; send them as one WAV stream")
+            if len(following) < wanted or names & KNOWN or following.startswith((b"ID3", b"APETAGEX")):
+                return
+            yield from self._decoded(following)
+        yield from self._next(sys.maxsize)
 
 
 @contextmanager
