@@ -5,16 +5,18 @@ from functools import partial
 
 import numpy as np
 import pyroomacoustics as pra
+from scipy.optimize import linear_sum_assignment
+from scipy.signal import lfilter
 
 SEPARATORS = {
     "AuxIVA": partial(pra.bss.auxiva, n_iter=30, model="gauss"),
     "ILRMA": partial(pra.bss.ilrma, n_iter=50),
-    "FastMNMF2": partial(pra.bss.fastmnmf2, n_src=2, n_iter=50),
+    "FastMNMF2": partial(pra.bss.fastmnmf2, n_iter=50),
 }
 
 
 def separate(name: str, mix: np.ndarray, frame: int, as_heard: bool = True) -> np.ndarray:
-    """pyroomacoustics with Hann frames at quarter hop. Its outputs are in either order.
+    """pyroomacoustics with Hann frames at quarter hop. Its outputs are in any order.
 
     It gives every talker as microphone 1 hears them. With `as_heard` the result is (frames, talker, microphone).
     """
@@ -27,7 +29,7 @@ def separate(name: str, mix: np.ndarray, frame: int, as_heard: bool = True) -> n
         images = SEPARATORS[name](spectra, mic_index="all")
     else:
         outputs = SEPARATORS[name](spectra, proj_back=False)
-        images = [outputs * pra.bss.projection_back(outputs, spectra[:, :, k]).conj() for k in (0, 1)]
+        images = [outputs * pra.bss.projection_back(outputs, heard).conj() for heard in spectra.transpose(2, 0, 1)]
     synthesis = pra.transform.stft.compute_synthesis_window(window, hop)
     signals = [pra.transform.stft.synthesis(image, frame, hop, win=synthesis) for image in images]
     return np.stack(signals, 2)[frame - hop :][: len(mix)]
@@ -35,8 +37,16 @@ def separate(name: str, mix: np.ndarray, frame: int, as_heard: bool = True) -> n
 
 def in_true_order(images: np.ndarray, references: np.ndarray) -> np.ndarray:
     """Hands a peer the right output order, which rtsep has to find for itself."""
-    orders = images[:, [0, 1], [0, 1]], images[:, [1, 0], [0, 1]]
-    return min(orders, key=lambda outputs: np.log(np.sum((outputs - references) ** 2, 0)).sum()).astype(np.float32)
+    errors = np.log([np.sum((image - references) ** 2, 0) for image in images.swapaxes(0, 1)])
+    microphones, talkers = linear_sum_assignment(errors.T)
+    return images[:, talkers, microphones].astype(np.float32)
+
+
+def automatic_mixer(mix: np.ndarray, rate: int, seconds: float = 0.02) -> np.ndarray:
+    """Gain sharing (Dugan 1975): each microphone's gain is its share of all the microphones' recent power."""
+    pace = 1 / (seconds * rate)
+    powers = lfilter([pace], [1, pace - 1], np.square(mix, dtype=float), 0) + 1e-20
+    return (mix * powers / powers.sum(1, keepdims=True)).astype(np.float32)
 
 
 def _int16(audio: np.ndarray, frame: int) -> np.ndarray:
