@@ -14,8 +14,10 @@ if TYPE_CHECKING:
     from rtsep.jobs.folder import separate_folder as separate_folder
     from rtsep.separation.adf import AdfOptions as AdfOptions
     from rtsep.separation.recording import separate as separate
+    from rtsep.separation.recording import turns as turns
     from rtsep.separation.separator import Separator as Separator
     from rtsep.separation.settings import Settings as Settings
+    from rtsep.separation.speech import Turn as Turn
 
 # Loaded on first use, so that `rtsep --help` does not wait for NumPy.
 _HOMES = {
@@ -24,8 +26,10 @@ _HOMES = {
     "InputError": "errors",
     "Separator": "separation.separator",
     "Settings": "separation.settings",
+    "Turn": "separation.speech",
     "separate": "separation.recording",
     "separate_folder": "jobs.folder",
+    "turns": "separation.recording",
 }
 __all__ = sorted(_HOMES)
 

@@ -75,6 +75,12 @@ class Source:
         """What the recorder calls each channel that is read, or ""."""
         return tuple(self.metadata.track_names[channel] for channel in self.channels)
 
+    def named(self, track_names: Sequence[str]) -> "Source":
+        """With these names for the channels that are read."""
+        new = dict(zip(self.channels, track_names, strict=True))
+        names = tuple(new.get(channel, old) for channel, old in enumerate(self.metadata.track_names))
+        return replace(self, metadata=replace(self.metadata, track_names=names))
+
     def pick(self, channels: Sequence[int] | None) -> "Source":
         """Only these channels, counted from 1. None keeps them all."""
         if channels is None:

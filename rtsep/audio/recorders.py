@@ -1,7 +1,7 @@
 """A file for each microphone, from recorders with their own rates, starts and clocks: onto one timeline, and back."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from typing import Any
@@ -9,10 +9,12 @@ from typing import Any
 import numpy as np
 
 from rtsep.audio.bleed import Bleed, Pairs, without_bleed
+from rtsep.audio.lineup import in_step
+from rtsep.audio.profile import hissing, profile
 from rtsep.audio.reading import Source
 from rtsep.audio.resampling import BEST, QUICK, Resampler
 from rtsep.audio.timelines import drift_fault, narrowband_of, placed, ratio_back
-from rtsep.audio.writing import Sink
+from rtsep.audio.writing import Sink, share_out
 from rtsep.clock.alignment import Alignment, align
 from rtsep.clock.anchors import REACH
 from rtsep.clock.placement import Placement, place
@@ -33,7 +35,8 @@ NOTICEABLE = 0.05  # seconds
 def _one_channel(source: Source, example: str) -> Source:
     """Recorders often save one microphone as stereo, doubled or beside an empty channel."""
     if len(source.channels) > 1:
-        working = [k + 1 for k in find_faults(source.blocks()).working(len(source.channels))]
+        hiss = hissing(source.blocks, source.rate, len(source.channels))
+        working = [k + 1 for k in find_faults(source.blocks()).working(len(source.channels)) if k not in hiss]
         if len(working) > 1:
             raise InputError(
                 f"{source.name} has {len(working)} different channels; "
@@ -45,6 +48,13 @@ def _one_channel(source: Source, example: str) -> Source:
     return source
 
 
+def one_of_each(sources: Sequence[Source], channels: Sequence[int] | None) -> list[Source]:
+    example = ",".join("1" * len(sources))
+    if channels and len(channels) != len(sources):
+        raise InputError(f"with several files, --channels names one channel of each, as in --channels {example}")
+    return [_one_channel(source.pick(channels and [channels[k]]), example) for k, source in enumerate(sources)]
+
+
 def _as_they_lie(found: Alignment, same_rate: bool) -> Alignment:
     """Files that may well be in step already are left so: the tracks of one recorder, and the sides of a call."""
     delays = found.offset + np.cumsum([0, *(size for _, size in found.steps)])
@@ -54,8 +64,12 @@ def _as_they_lie(found: Alignment, same_rate: bool) -> Alignment:
     return replace(found, offset=0) if one_recorder else found
 
 
-def _placements(sources: Sequence[Source]) -> list[Placement]:
-    """All are aligned with a central recording: the longest, unless another cannot be aligned with that."""
+def _placements(sources: Sequence[Source], take: bool) -> list[Placement]:
+    """All are aligned with a central recording: the longest, unless another cannot be aligned with that.
+
+    Among the equally long tracks of a take, one that shares no sound, as a caller's does not, is in step too.
+    """
+    in_one_go = take and len(sources) > 2 and all(in_step(source, sources[0]) for source in sources)
     centres = sorted(range(len(sources)), key=lambda k: -sources[k].seconds)
     strangers, too_fast = list[int](), None
     with ExitStack() as stack:
@@ -66,17 +80,22 @@ def _placements(sources: Sequence[Source]) -> list[Placement]:
                 trivial = k == centre or min(track.seconds, tracks[centre].seconds) < SHORTEST
                 if not (found := Alignment() if trivial else align(tracks[centre], track)):
                     strangers.append(k)
-                    break
+                    if not in_one_go:
+                        break
+                    found = Alignment()
                 if fault := drift_fault(sources[min(centre, k)], sources[max(centre, k)], found.drift):
                     too_fast = too_fast or fault
                     break
                 alignments.append(_as_they_lie(found, sources[k].rate == sources[centre].rate))
             else:
                 return place(alignments, tracks[centre].seconds)
-    raise InputError(too_fast or _no_shared_sound([source.name for source in sources], strangers))
+    raise InputError(too_fast or _no_shared_sound(sources, strangers))
 
 
-def _no_shared_sound(names: Sequence[str], strangers: list[int]) -> str:
+def _no_shared_sound(sources: Sequence[Source], strangers: list[int]) -> str:
+    names, steady = [source.name for source in sources], [profile(s.blocks(), s.rate, 1).steady[0] for s in sources]
+    if any(steady) and not all(steady):
+        return f"{names[steady.index(True)]} is dead, with only hiss; give only the files of working microphones"
     who = f"{names[0]} and {names[1]} share no sound"
     if len(names) > 2:
         who = f"{names[max(strangers, key=strangers.count)]} shares no sound with the other files"
@@ -116,15 +135,14 @@ class Recorders:
 
     sources: Sequence[Source]
     placements: Sequence[Placement]
-    together: bool  # the talkers go to one output
+    together: bool  # all outputs have the first input's rate and start
 
     @classmethod
-    def aligned(cls, sources: Sequence[Source], channels: Sequence[int] | None, together: bool) -> "Recorders":
-        example = ",".join("1" * len(sources))
-        if channels and len(channels) != len(sources):
-            raise InputError(f"with several files, --channels names one channel of each, as in --channels {example}")
-        sources = [_one_channel(source.pick(channels and [channels[k]]), example) for k, source in enumerate(sources)]
-        recorders = cls(sources, _placements(sources), together)
+    def aligned(
+        cls, sources: Sequence[Source], channels: Sequence[int] | None, together: bool, take: bool = False
+    ) -> "Recorders":
+        sources = one_of_each(sources, channels)
+        recorders = cls(sources, _placements(sources, take), together)
         for copy, original in find_faults(recorders.blocks()).copies.items():
             names = f"{sources[original].name} and {sources[copy].name}"
             raise InputError(f"{names} hold the same signal; each file must be another microphone")
@@ -145,6 +163,10 @@ class Recorders:
     def in_first(self, time: float) -> float:
         """A time on the common timeline, as the first output has it."""
         return max(0, self.placements[0].in_recording(time))
+
+    def as_first(self) -> Callable[[Floats], Iterable[Floats]]:
+        """Likewise for blocks, one after another."""
+        return Splicer(undoing(self.placements[0].edits(self.sources[0].rate)))
 
     @property
     def facts(self) -> dict[str, Any]:
@@ -171,27 +193,32 @@ class Recorders:
             tracks.append(placed(source, placement, rate, QUICK if quick else BEST))
         return side_by_side(tracks)
 
-    def _name_what_is_left_out(self) -> None:
+    def name_what_is_left_out(self) -> None:
         first, name = self.placements[0], self.sources[0].name
         before, paused = first.start - min(at.start for at in self.placements), sum(lost for _, lost in first.gaps)
         stretches = (before, "before its start"), (paused, "in its gaps")
         if parts := [f"{seconds:.1f} s {where}" for seconds, where in stretches if seconds > NOTICEABLE]:
-            what = " and ".join(parts)
-            log.warning("The output follows %s, and leaves out %s; mono outputs keep everything", name, what)
+            log.warning(
+                "What follows the timing of %s leaves out %s; name first a file that ran throughout, or use the mono "
+                "outputs without --align, which keep everything",
+                name,
+                " and ".join(parts),
+            )
 
     def write(self, pairs: Pairs, sinks: Sequence[Sink]) -> None:
-        """Mono outputs keep their own input's rate, length and timing. A single output follows the first input."""
-        first, *others = zip(self.sources, self.placements, strict=True)
-        rate, owed = first[0].rate, first[0].frames or 0
-        splice = Splicer(undoing(first[1].edits(rate)))
-        tracks = [_OwnTrack(*other, rate, sink) for other, sink in zip(others, sinks[1:], strict=False)]
+        """Unless they are together, mono outputs keep their own input's rate, length and timing."""
+        splice, rate, owed = self.as_first(), self.sources[0].rate, self.sources[0].frames or 0
+        if self.together:
+            for piece in (piece for _, talkers in pairs for piece in splice(talkers)):
+                share_out(piece, sinks)
+            return
+        others = list(zip(self.sources, self.placements, sinks, strict=True))[1:]
+        tracks = [_OwnTrack(source, placement, rate, sink) for source, placement, sink in others]
         for heard, talkers in pairs:
             for piece in splice(talkers):
-                sinks[0].write(piece if self.together else piece[:owed, :1])
+                sinks[0].write(piece[:owed, :1])
                 owed = max(0, owed - len(piece))
             for k, track in enumerate(tracks, 1):
                 track.write(heard[:, k : k + 1], talkers[:, k : k + 1])
         for track in tracks:
             track.finish()
-        if self.together:
-            self._name_what_is_left_out()

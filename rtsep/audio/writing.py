@@ -7,7 +7,7 @@ import os
 import struct
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -54,7 +54,10 @@ class Encoding:
 
     @classmethod
     def like(cls, source: Source) -> "Encoding":
-        return cls(source.rate, source.subtype, replace(source.metadata, track_names=source.track_names))
+        return cls(source.rate, source.subtype, source.metadata).with_tracks(source.track_names)
+
+    def with_tracks(self, names: tuple[str, ...]) -> "Encoding":
+        return replace(self, metadata=replace(self.metadata, track_names=names))
 
     def subtype_in(self, suffix: str) -> str:
         """The input's sample format, or the nearest that this kind of file has."""
@@ -69,6 +72,12 @@ class Encoding:
 
 class Sink(Protocol):
     def write(self, block: Floats) -> None: ...
+
+
+def share_out(block: Floats, sinks: Sequence[Sink]) -> None:
+    """All channels to one sink, or each to its own."""
+    for sink, channels in zip(sinks, np.split(block, len(sinks), 1), strict=True):
+        sink.write(channels)
 
 
 def is_audio_name(path: Path) -> bool:
@@ -155,8 +164,8 @@ def _quantised(block: Floats, subtype: str) -> Floats:
 
 
 @contextmanager
-def _file_sink(staging: Staging, path: Path, encoding: Encoding, channels: int) -> Iterator[Sink]:
-    draft = staging.draft(path)
+def file_sink(draft: Path, path: Path, encoding: Encoding, channels: int) -> Iterator[Sink]:
+    """Writes the draft of `path`."""
     with _created(draft, path, encoding, channels, 0):
         pass  # a format that cannot take this rate, or this many channels, says so now
     spool = _Spool(draft.parent, channels)
@@ -202,7 +211,7 @@ class _PipeSink:
 def sink(staging: Staging, path: Path, encoding: Encoding, channels: int) -> Iterator[Sink]:
     """Integer files are lowered as a whole if they would clip. A pipe cannot be, so it reports what it clipped."""
     if path != STANDARD_STREAM:
-        with _file_sink(staging, path, encoding, channels) as file:
+        with file_sink(staging.draft(path), path, encoding, channels) as file:
             yield file
         return
     pipe = _PipeSink(encoding, channels)

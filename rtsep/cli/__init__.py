@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from rtsep import __version__
-from rtsep.cli import cancel, demo, devices, evaluate, identify, live, separate, simulate
+from rtsep.cli import cancel, demo, devices, evaluate, identify, inspect, live, separate, simulate
 from rtsep.cli.signals import unwind_on_signals
 from rtsep.errors import InputError
 
@@ -35,7 +35,9 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[module.command for module in (demo, separate, live, devices, cancel, identify, simulate, evaluate)],
+    commands=[
+        module.command for module in (demo, inspect, separate, live, devices, cancel, identify, simulate, evaluate)
+    ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 @click.option(

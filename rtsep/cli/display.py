@@ -4,6 +4,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from itertools import compress
 from typing import Any
 
 import click
@@ -47,7 +48,12 @@ def _panel(session: Session) -> Group:
             speaking = name == "Talker" and reading.speaking[k]
             shown = max(0, level - QUIETEST) if speaking or name == "Microphone" else 0
             bar = ProgressBar(-QUIETEST, shown, 40, complete_style="green", finished_style="red")
-            meters.add_row(f"{name} {k + 1}", bar, f"{level:4.0f} dB", "speaking" * speaking)
+            meters.add_row(
+                Text(session.names[k] if name == "Talker" and session.named else f"{name} {k + 1}"),
+                bar,
+                f"{level:4.0f} dB",
+                "speaking" * speaking,
+            )
     faults = [Text(fault.capitalize(), "bold red") for fault in reading.faults]
     keys = f"b: bypass ({'ON' if session.bypassed else 'off'})   r: learn afresh   q: stop"
     advice = [Text(line, "yellow") for line in advice_lines(summary)]
@@ -61,6 +67,7 @@ def display(session: Session) -> Iterator[Callable[[], None]]:
         with Live(console=Console(stderr=True), auto_refresh=False, transient=True) as live:
             yield lambda: live.update(_panel(session), refresh=True)
         return
+    names = session.names if session.named else [str(k + 1) for k in range(len(session.names))]
     due, named = time.monotonic() + 1, set[str]()
 
     def print_lines() -> None:
@@ -72,7 +79,7 @@ def display(session: Session) -> Iterator[Callable[[], None]]:
         if time.monotonic() > due:
             due += PLAIN_INTERVAL
             summary = session.summary()
-            who = " and ".join(str(k + 1) for k, speaking in enumerate(reading.speaking) if speaking) or "nobody"
+            who = " and ".join(compress(names, reading.speaking)) or "nobody"
             heard, made = (" ".join(f"{level:.0f}" for level in levels) for levels in (reading.inputs, reading.outputs))
             click.echo(f"{status_line(summary)}, in {heard} dB, out {made} dB, speaking: {who}", err=True)
             for line in set(advice_lines(summary)) - named:

@@ -18,7 +18,7 @@ from rtsep.cli.options import print_json
 from rtsep.cli.progress import progress_bar
 from rtsep.errors import InputError
 from rtsep.jobs.folder import run_jobs
-from rtsep.jobs.separate import Job
+from rtsep.jobs.job import Job
 
 GRACE = 5  # seconds that a worker has to remove its drafts
 
@@ -75,16 +75,19 @@ def _cores() -> int:
 
 
 def separate_all(jobs: list[Job], workers: int | None, scheduler: str | None, as_json: bool) -> None:
-    counts, failures, unrecorded = Counter[str](), [], 0
+    counts, failures, unrecorded, summaries = Counter[str](), [], 0, []
     executor = _cluster(scheduler) if scheduler else _processes(min(workers or _cores(), len(jobs)))
-    with executor as running, progress_bar(f"Separating {len(jobs)} files") as progress:
+    with executor as running, progress_bar(f"Separating {len(jobs)} recordings") as progress:
         for result in run_jobs(jobs, running):
             counts[result["status"]] += 1
             failures += [result["error"]] if "error" in result else []
+            summaries += [f"{result['title']}: {result['summary']}"] if "summary" in result else []
             unrecorded += "warning" in result
             progress(counts.total() / len(jobs))
             if as_json:
                 print_json(result)
+    for summary in sorted(summaries):
+        click.echo(summary, err=True)
     click.echo(f"{counts['done']} separated, {counts['skipped']} already done, {counts['failed']} failed", err=True)
     if unrecorded:
         click.echo(

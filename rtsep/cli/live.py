@@ -69,6 +69,7 @@ def _run(session: "Session", asked: list[int]) -> None:
 @click.option("--duration", type=Number(0, min_open=True), metavar="SECONDS", help="Stop after this long.")
 @options.settings
 @options.channels
+@options.names
 @click.option("--reference", metavar="DEVICE", help="A device that carries a loudspeaker's signal, to cancel its echo.")
 @click.option(
     "--reference-channels",
@@ -89,6 +90,7 @@ def command(
     duration: float | None,
     settings: Settings,
     channels: list[int] | None,
+    names: list[str] | None,
     reference: str | None,
     reference_channels: list[int] | None,
     rate: int | None,
@@ -104,7 +106,7 @@ def command(
     remove_leftovers(server_needed=virtual)
     routing = route(inputs, channels, output, output_channels, reference, reference_channels, virtual, rate)
     asked = catch_signals()
-    session = Session(routing, settings, record, buffer and buffer / 1000, duration)
+    session = Session(routing, settings, record, buffer and buffer / 1000, duration, names)
     failure = None
     try:
         with session:

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
@@ -37,6 +38,19 @@ def channel_numbers(_: click.Context, __: click.Parameter, text: str | None) -> 
     return numbers
 
 
+def _picks(_: click.Context, __: click.Parameter, text: str | None) -> list[int | str] | None:
+    if text is None:
+        return None
+    words = [word.strip() for word in text.split(",")]
+    if not all(words) or any(re.fullmatch(r"0+|[-+]\d+", word) for word in words):
+        raise click.BadParameter("give channel numbers, counted from 1, or track names, as in 1,2 or Boom,Lav")
+    return [int(word) if word.isdecimal() else word for word in words]
+
+
+def _names(_: click.Context, __: click.Parameter, text: str | None) -> list[str] | None:
+    return None if text is None else text.split(",")
+
+
 force = click.option("--force", is_flag=True, help="Replace outputs that exist. An input is never replaced.")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print the results as JSON, one object a line.")
 linear = click.option("--linear", is_flag=True, help="Leave out the post-filter.")
@@ -48,6 +62,12 @@ channels = click.option(
     metavar="A,B,...",
     callback=channel_numbers,
     help="The microphones' channels, counted from 1.",
+)
+picks = click.option(
+    "--channels", metavar="A,B,...", callback=_picks, help="The microphones: channels counted from 1, or track names."
+)
+names = click.option(
+    "--names", metavar="A,B,...", callback=_names, help="The talkers' names, in the order of the microphones."
 )
 stream = click.option("--stream", is_flag=True, help="Use only past audio, as live does. The ADF methods always do.")
 reference = click.option("--reference", type=PATH, metavar="FAR", help="Cancel this loudspeaker signal's echo first.")

@@ -4,19 +4,23 @@ import logging
 import os
 import re
 from collections import Counter, deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor, Future
 from dataclasses import replace
 from pathlib import Path
 from queue import SimpleQueue
 from typing import Any
 
+from rtsep.audio.cards import Header, Recording, recordings_among, with_outer_mixdowns
 from rtsep.audio.drafts import sweep
+from rtsep.audio.lineup import Picks
 from rtsep.audio.writing import FOREIGN, FORMATS, is_audio_name
+from rtsep.core.names import names_somebody
 from rtsep.errors import InputError
-from rtsep.jobs.records import recorded_outputs
+from rtsep.jobs.clips import Clips
+from rtsep.jobs.job import Job
+from rtsep.jobs.records import normal, recorded_outputs
 from rtsep.jobs.rerun import bring_up_to_date
-from rtsep.jobs.separate import Job
 from rtsep.separation.settings import Settings
 
 log = logging.getLogger("rtsep")
@@ -42,30 +46,63 @@ def _say_left_out(error: OSError) -> None:
     log.warning("%s is left out: %s", error.filename, error.strerror)
 
 
-def _recordings(folder: Path, names: list[str]) -> list[Path]:
-    outputs = recorded_outputs(folder)
-    paths = (folder / name for name in names if name not in outputs)
-    audio = (path for path in paths if path.suffix.lower() in (*FORMATS, *FOREIGN) and not path.is_fifo())
-    return [path for path in audio if not OWN_OUTPUT.search(path.stem)]
+def _named_for(stem: str, given: Path, folder: Path, below: Path) -> Path:
+    """A recording's own file for an option that names one: beside its tracks, unless the option names a folder too."""
+    return (folder if given.parent == Path() else given.absolute().parent / below) / f"{stem}.{given.name.lstrip('.')}"
+
+
+def _is_derived(path: Path, stems: set[str], reference: Path | None) -> bool:
+    """Whether it is another file's reference, or a track, a mix or a clip that a run on one recording has made."""
+    if reference and (path.name.endswith(f".{reference.name}") or path.resolve() == reference.resolve()):
+        return True
+    heads = [
+        path.stem[: dot.start()] for dot in re.finditer(r"\.", path.stem) if names_somebody(path.stem[dot.end() :])
+    ]
+    ours = stems.intersection(heads) or any(Clips(path.parent, head).table.is_file() for head in heads)
+    return bool(OWN_OUTPUT.search(path.stem) or (ours and Header.of(path).mono))
+
+
+def recordings_in(top: Path, output: Path | None = None, reference: Path | None = None) -> list[Recording]:
+    """Those in the folder and below it, but not hidden files or earlier outputs."""
+    folders = list(_walk(top))
+    mirrors = [(output or top) / parent.relative_to(top) for parent, _ in folders]
+    outputs = {path for folder in {*mirrors, *(parent for parent, _ in folders)} for path in recorded_outputs(folder)}
+    found = []
+    for parent, names in folders:
+        paths = (parent / name for name in names if normal(parent / name) not in outputs)
+        audio = [path for path in paths if path.suffix.lower() in (*FORMATS, *FOREIGN) and not path.is_fifo()]
+        stems = {path.stem for path in audio}
+        found += recordings_among([path for path in audio if not _is_derived(path, stems, reference)])
+    return with_outer_mixdowns(found)
+
+
+def _job_for(recording: Recording, folder: Path, below: Path, shares_stem: bool, template: Job) -> Job:
+    inputs, take = [path.absolute() for path in recording.files], recording.take
+    job = replace(template, inputs=inputs, output=folder, threads=1, split=True, shares_stem=shares_stem, take=take)
+
+    def own(given: Path) -> Path:
+        return _named_for(job.stem, given, folder, below)
+
+    reference = job.reference and job.reference.absolute()
+    if reference and (beside := inputs[0].with_name(f"{job.stem}.{reference.name}")).exists():
+        reference = beside
+    report, mix, clips = (path and own(path) for path in (job.report, job.mix, job.clips))
+    return replace(job, reference=reference, report=report, mix=mix, clips=clips, labels=tuple(map(own, job.labels)))
 
 
 def folder_jobs(folder: Path, output: Path | None, template: Job) -> list[Job]:
-    """A job for each recording in the folder and below it, but not for hidden files or earlier outputs."""
+    """A job for each recording, with files of its own in place of those that the template names."""
     if output and is_audio_name(output):
         raise InputError(f"the outputs of a folder go in a folder, not in {output}")
-    jobs = []
-    for parent, names in _walk(folder):
-        paths, target = _recordings(parent, names), ((output or folder) / parent.relative_to(folder)).absolute()
-        stems = Counter(path.stem.casefold() for path in paths)
-        for path in paths:
-            shares_stem = stems[path.stem.casefold()] > 1
-            jobs.append(
-                replace(
-                    template, inputs=[path.absolute()], output=target, threads=1, split=True, shares_stem=shares_stem
-                )
-            )
-    if not jobs:
+    if not (recordings := recordings_in(folder, output, template.reference)):
         raise InputError(f"{folder} holds no recordings")
+    stems = [(found.files[0].parent, (found.take or found.files[0].stem).casefold()) for found in recordings]
+    counts, jobs = Counter(stems), []
+    for recording, (parent, stem) in zip(recordings, stems, strict=True):
+        below = parent.relative_to(folder)
+        jobs.append(
+            _job_for(recording, ((output or folder) / below).absolute(), below, counts[parent, stem] > 1, template)
+        )
     return jobs
 
 
@@ -111,13 +148,34 @@ def separate_folder(
     executor: Executor,
     settings: Settings | None = None,
     *,
-    channels: list[int] | None = None,
+    channels: Picks | None = None,
     force: bool = False,
+    names: Sequence[str] | None = None,
+    align: bool = False,
+    reference: str | Path | None = None,
+    labels: str | Path | Sequence[str | Path] = (),
+    report: str | Path | None = None,
+    mix: str | Path | None = None,
+    clips: str | Path | None = None,
 ) -> list[dict[str, Any]]:
     """Separates every recording in `folder` into a mono file for each talker, in `output` or beside it.
 
-    Each file is one task, of one thread, on `executor`; its workers must see the same paths. Returns a result for each
-    file, whose "status" is "done", "skipped" (its outputs are up to date) or "failed" (with an "error").
+    Each recording is one task, of one thread, on `executor`; its workers must see the same paths. Returns a result for
+    each, whose "status" is "done", "skipped" (its outputs are up to date) or "failed" (with an "error"). The keyword
+    arguments are the options of `rtsep separate`.
     """
-    template = Job([], None, settings or Settings(), channels, force)
-    return list(run_jobs(folder_jobs(Path(folder), Path(output) if output else None, template), executor))
+    output, reference, report, mix, clips = (Path(p) if p else None for p in (output, reference, report, mix, clips))
+    template = Job(
+        [],
+        settings=settings or Settings(),
+        channels=channels,
+        force=force,
+        reference=reference,
+        names=[names] if isinstance(names, str) else names,
+        align=align,
+        report=report,
+        labels=tuple(map(Path, [labels] if isinstance(labels, str | Path) else labels)),
+        mix=mix,
+        clips=clips,
+    )
+    return list(run_jobs(folder_jobs(Path(folder), output, template), executor))

@@ -41,9 +41,18 @@ def chosen(options: Any, leaving_out: Iterable[str] = ()) -> dict[str, Any]:
     return found
 
 
+def normal(path: Path) -> Path:
+    return Path(os.path.normpath(path.absolute()))
+
+
+def seen_from(folder: Path, path: Path) -> str:
+    """The way there, if there is one: Windows has none from one drive to another."""
+    return (Path(os.path.relpath(path, folder)) if normal(path).drive == normal(folder).drive else path).as_posix()
+
+
 def places_of(path: Path, folder: Path) -> list[str]:
     """Where an input is, in two ways. One still holds if the outputs are moved, and the other if all is."""
-    return [str(path.resolve()), os.path.relpath(path.resolve(), folder.resolve())]
+    return [str(path.resolve()), seen_from(folder.resolve(), path.resolve())]
 
 
 @dataclass(frozen=True)
@@ -51,21 +60,22 @@ class Record:
     places: list[str]  # of the first input
     options: dict[str, Any]
     inputs: dict[str, Fingerprint]  # by name
-    outputs: dict[str, Fingerprint]
+    outputs: dict[str, Fingerprint]  # the tracks, by name
+    extras: dict[str, Fingerprint]  # labels, clips and so on, by their way from the tracks
+    outdated: list[str]  # those of the extras that the last run did not make
 
     @classmethod
     def load(cls, folder: Path, name: str) -> "Record | None":
         """None if there is none that can be understood. The outputs then count as the user's."""
         try:
             saved = json.loads((folder / FOLDER / f"{name}.json").read_bytes())
-            inputs, outputs = (
-                {
-                    Path(name).name: Fingerprint(file["sha256"], tuple(file["stamp"]))
-                    for name, file in saved[key].items()
-                }
-                for key in ("inputs", "outputs")
+            inputs, outputs, extras = (
+                {name: Fingerprint(file["sha256"], tuple(file["stamp"])) for name, file in files.items()}
+                for files in (saved["inputs"], saved["outputs"], saved.get("extras", {}))
             )
-            return cls(list(map(str, saved["places"])), saved["options"], inputs, outputs) if outputs else None
+            outputs = {Path(name).name: file for name, file in outputs.items()}
+            places, outdated = list(map(str, saved["places"])), list(map(str, saved.get("outdated", ())))
+            return cls(places, saved["options"], inputs, outputs, extras, outdated) if outputs else None
         except (OSError, ValueError, LookupError, TypeError, AttributeError):
             return None
 
@@ -74,7 +84,7 @@ class Record:
             staging.draft(folder / FOLDER / f"{name}.json").write_text(json.dumps(asdict(self), indent=1))
 
 
-def recorded_outputs(folder: Path) -> set[str]:
-    """The names of all the files here that a folder's run has made."""
+def recorded_outputs(folder: Path) -> set[Path]:
+    """All the files that a folder's run has made for the recordings whose tracks are here."""
     records = (Record.load(folder, path.stem) for path in (folder / FOLDER).glob("*.json"))
-    return {name for record in records if record for name in record.outputs}
+    return {normal(folder / name) for record in records if record for name in (*record.outputs, *record.extras)}

@@ -2,76 +2,52 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from rtsep.audio.bleed import Pairs
-from rtsep.audio.microphones import Microphones, OneFile
+from rtsep.audio.lineup import Lineup
+from rtsep.audio.microphones import Microphones, microphones_of, pick_sources
 from rtsep.audio.reading import STANDARD_STREAM, Source, opened
 from rtsep.audio.recorders import Recorders
-from rtsep.audio.staging import Force, check_outputs, staged
+from rtsep.audio.staging import Staging, check_outputs, staged
 from rtsep.audio.timelines import reference_for
-from rtsep.audio.writing import Encoding, is_audio_name, named_after, sink
+from rtsep.audio.writing import FORMATS, LOSSY, Encoding, is_audio_name, sink
 from rtsep.core.arrays import Floats
 from rtsep.core.blocks import Blocks, Echoed, Tape, in_blocks
 from rtsep.core.spool import Spool
 from rtsep.echo.canceller import before_separation
-from rtsep.limits import check_microphones
-from rtsep.report.listener import Listener
-from rtsep.report.turns import as_labels
+from rtsep.errors import InputError
+from rtsep.jobs.job import Job as Job
+from rtsep.limits import MOST_CHANNELS, MOST_MICROPHONES, check_microphones
+from rtsep.report import advice
+from rtsep.report.figures import measure
+from rtsep.report.labels import NAMED_IN_FULL, as_labels
+from rtsep.report.listener import Levels, Listener
 from rtsep.separation.recording import separate_blocks
-from rtsep.separation.settings import Settings
 from rtsep.separation.speech import SpeechLog, Turn
 
 
-@dataclass(frozen=True)
-class Job:
-    """What `rtsep separate` is asked to do with one recording."""
-
-    inputs: Sequence[Path]  # one file with all the microphones, or a file for each
-    output: Path | None = None  # an audio file, or a folder for mono files; by default beside the inputs
-    settings: Settings = field(default_factory=Settings)
-    channels: Sequence[int] | None = None  # counted from 1
-    force: Force = False
-    threads: int = 2
-    reference: Path | None = None  # what a loudspeaker played, whose echo is cancelled first
-    report: Path | None = None
-    labels: Path | None = None  # who spoke when
-    split: bool = False  # `output` is a folder, whatever its name looks like
-    shares_stem: bool = False  # another input in the folder has this one's stem
-
-    @property
-    def single_output(self) -> Path | None:
-        """The one file that gets a channel for each talker, if there is such a file."""
-        output = self.output or (STANDARD_STREAM if STANDARD_STREAM in self.inputs else None)
-        return output if output and not self.split and is_audio_name(output) else None
-
-    def outputs_for(self, microphones: Sequence[Source]) -> list[Path]:
-        if self.single_output:
-            return [self.single_output]
-        return [
-            (self.output or source.path.parent) / named_after(source, f"talker{k}", self.shares_stem)
-            for k, source in enumerate(microphones, 1)
-        ]
-
-
 def _open_microphones(job: Job, stack: ExitStack) -> Microphones:
-    def check(sources: Sequence[Source]) -> None:
-        outputs = filter(None, [*job.outputs_for(sources), job.report, job.labels])
-        check_outputs(outputs, [*job.inputs, *filter(None, [job.reference])], job.force)
+    """Whatever can be refused is, before the dear work of aligning."""
+    if job.mix and (job.mix == STANDARD_STREAM or not is_audio_name(job.mix)):
+        raise InputError(f"--mix takes a file with one of the extensions {' '.join(sorted(FORMATS))}, not {job.mix}")
+    if job.clips and job.clips.exists() and not job.clips.is_dir():
+        raise InputError(f"--clips takes a folder, and {job.clips} is a file")
+    if len(job.inputs) > MOST_CHANNELS:
+        check_microphones(len(job.inputs), "the recording")
+    one = len(job.inputs) == 1
+    files = [stack.enter_context(opened(path, as_it_arrives=one and job.settings.streams)) for path in job.inputs]
+    sources = pick_sources(Lineup(files, files[0].name if one else job.title), job.channels, job.take is not None)
+    each = Lineup(sources, job.title).channels
+    outputs = job.outputs_for(each) if 2 <= len(each) <= MOST_MICROPHONES else []
+    earlier_clips = job.clip_files.existing() if job.clip_files else []
+    check_outputs([*outputs, *job.extras, *earlier_clips], [*job.inputs, *filter(None, [job.reference])], job.force)
+    return microphones_of(sources, job.align or job.single_output is not None, job.take is not None)
 
-    if len(job.inputs) == 1:
-        source = stack.enter_context(opened(job.inputs[0], as_it_arrives=job.settings.streams)).pick(job.channels)
-        check([source] * len(source.channels))
-        return OneFile.checked(source)
-    check_microphones(len(job.inputs), "the recording")
-    sources = [stack.enter_context(opened(path)) for path in job.inputs]
-    check(sources)
-    return Recorders.aligned(sources, job.channels, together=job.single_output is not None)
 
-
-def _separated(job: Job, microphones: Microphones, speech: SpeechLog | None, folder: Path | None) -> Pairs:
+def _separated(job: Job, microphones: Microphones, speech: SpeechLog, folder: Path | None) -> Pairs:
     """Blocks of the microphones, each with the same stretch of the talkers.
 
     Offline separation reads its input more than once, so whatever is dear to make waits on disk, in `folder`.
@@ -84,7 +60,7 @@ def _separated(job: Job, microphones: Microphones, speech: SpeechLog | None, fol
                 return blocks
             return stack.enter_context(Spool(*frame_shape, folder=folder)).extend(blocks()).blocks
 
-        heard = kept(blocks, count) if len(job.inputs) > 1 or first.converted else blocks
+        heard = kept(blocks, count) if isinstance(microphones, Recorders) or first.converted else blocks
         echoed = Echoed(heard, count)
         read, again = (echoed.blocks, echoed.again) if job.settings.streams else (heard, Tape(heard(), count).take)
 
@@ -107,46 +83,94 @@ def _separated(job: Job, microphones: Microphones, speech: SpeechLog | None, fol
             yield before, after
 
 
-def _labels(job: Job, path: Path, microphones: Microphones, turns: list[Turn]) -> bytes:
-    """On the first output's timeline."""
-    moved = [replace(t, start=microphones.in_first(t.start), end=microphones.in_first(t.end)) for t in turns]
-    return as_labels([t for t in moved if t.end > t.start], path, job.inputs[0].stem).encode(errors="replace")
+def _encodings(job: Job, microphones: Microphones, names: Sequence[str]) -> list[Encoding]:
+    """Of the outputs. One that follows the first input's timing has that input's start time and markers too."""
+    sources, first = microphones.sources, Encoding.like(microphones.whole)
+    tracks = tuple(names) if job.names else tuple(source.track_names[0] for source in sources)
+    if job.single_output:
+        return [first.with_tracks(tracks)]
+    models = [replace(first, subtype=source.subtype) if job.align else Encoding.like(source) for source in sources]
+    return [model.with_tracks((track,)) for model, track in zip(models, tracks, strict=True)]
 
 
-def _page(job: Job, listener: Listener, turns: list[Turn]) -> bytes:
+def _write_labels(job: Job, staging: Staging, sources: Sequence[Source], turns: list[Turn]) -> None:
+    in_full, as_in_files = job.talkers(sources)
+    for path in job.labels:
+        names = in_full if path.suffix.lower() in NAMED_IN_FULL else as_in_files
+        text = as_labels(turns, names, path, job.take or job.inputs[0].stem)
+        staging.draft(path).write_bytes(text.encode(errors="replace"))
+
+
+def _write_mix(staging: Staging, path: Path, first: Source, tracks: Spool, turns: list[Turn]) -> float | None:
+    from rtsep.jobs.mix import write_mix  # SciPy takes half a second
+
+    encoding = Encoding.like(first).with_tracks(("Mix",))
+    lossy = encoding.subtype_in(path.suffix.lower()) in LOSSY
+    with sink(staging, path, encoding, 1) as file:
+        loudness = write_mix(tracks, first.rate, turns, file, path.parent, lossy)
+    return None if loudness is None else round(loudness, 1)
+
+
+def _page(job: Job, listener: Listener, turns: list[Turn], names: list[str]) -> bytes:
     from rtsep.report.page import render, separation_section  # Matplotlib takes half a second
 
-    title = ", ".join(path.name for path in job.inputs)
-    return render([separation_section(title, listener, turns, {"Method": job.settings.method})])
+    title = job.take or ", ".join(path.name for path in job.inputs)
+    return render([separation_section(title, listener, turns, {"Method": job.settings.method}, names)])
 
 
 def separate_file(job: Job, progress: Callable[[float], None] = lambda _: None) -> dict[str, Any]:
     """Does the job, and returns what `--json` prints. `progress` is told the share that is done."""
-    with ExitStack() as stack:
+    with ExitStack() as afterwards, ExitStack() as stack:
         microphones = _open_microphones(job, stack)
-        rate, count, seconds = microphones.whole.rate, len(microphones.sources), microphones.seconds
-        outputs, done = job.outputs_for(microphones.sources), 0
-        listener = Listener(rate, count) if job.report else None
-        speech = SpeechLog(len(microphones.working)) if job.report or job.labels else None
-
-        def watched() -> Pairs:
-            nonlocal done
-            folder = None if outputs[0] == STANDARD_STREAM else outputs[0].parent
-            for before, after in _separated(job, microphones, speech, folder):
-                yield before, after
-                if listener:
-                    listener.hear(before, after)
-                done += len(before)
-                progress(min(1, done / rate / seconds) if seconds else 0)
+        sources, first, seconds = microphones.sources, microphones.whole, microphones.seconds
+        outputs, names, count = job.outputs_for(sources), job.talkers(sources)[0], len(sources)
+        speech, clips = SpeechLog(count, microphones.working), job.clip_files
+        levels = (Listener if job.report else Levels)(first.rate, count, speech)
+        folder, stale = None if outputs[0] == STANDARD_STREAM else outputs[0].parent, clips.existing() if clips else []
 
         staging = stack.enter_context(staged(job.force))
-        encodings = map(Encoding.like, microphones.sources if len(outputs) > 1 else [microphones.whole])
-        sinks = [stack.enter_context(sink(staging, path, next(encodings), count // len(outputs))) for path in outputs]
+        encodings = zip(outputs, _encodings(job, microphones, names), strict=True)
+        sinks = [stack.enter_context(sink(staging, path, like, count // len(outputs))) for path, like in encodings]
+        tracks = stack.enter_context(Spool(count, folder=folder)) if job.mix or clips else None  # as the first input
+
+        def watched() -> Pairs:
+            as_first = microphones.as_first()
+            for before, after in _separated(job, microphones, speech, folder):
+                yield before, after
+                levels.hear(before, after)
+                if tracks is not None:
+                    tracks.extend(as_first(after))
+                progress(min(1, levels.frames / first.rate / seconds) if seconds else 0)
+
         microphones.write(watched(), sinks)
-        turns = [replace(turn, talker=microphones.working[turn.talker]) for turn in speech.turns()] if speech else []
-        if job.labels:
-            staging.draft(job.labels).write_bytes(_labels(job, job.labels, microphones, turns))
-        if job.report and listener:
-            staging.draft(job.report).write_bytes(_page(job, listener, turns))
-    summary = {"inputs": list(job.inputs), "outputs": outputs, "method": job.settings.method}
-    return {**summary, "rate": rate, "seconds": round(done / rate, 3), **microphones.facts}
+        turns, made = speech.turns(), dict[str, Any]()
+        moved = (replace(t, start=microphones.in_first(t.start), end=microphones.in_first(t.end)) for t in turns)
+        labelled = [turn for turn in moved if turn.end > turn.start]
+        _write_labels(job, staging, sources, labelled)
+        if job.report and isinstance(levels, Listener):
+            staging.draft(job.report).write_bytes(_page(job, levels, turns, names))
+        if job.mix and tracks is not None:
+            made["mix_lufs"] = _write_mix(staging, job.mix, first, tracks, labelled)
+        if clips and tracks is not None:
+            made["clips"] = clips.write(staging, afterwards, tracks, Encoding.like(first), labelled, names)
+        if isinstance(microphones, Recorders) and (microphones.together or tracks is not None):
+            microphones.name_what_is_left_out()
+        figures = measure(levels, turns, names)
+        findings = advice.on_separation(levels, figures)
+    for path in set(stale) - set(made.get("clips", ())):
+        path.unlink(missing_ok=True)
+    return {
+        "inputs": list(job.inputs),
+        "title": job.title,
+        "outputs": outputs,
+        "method": job.settings.method,
+        "rate": first.rate,
+        "seconds": round(levels.frames / first.rate, 3),
+        **microphones.facts,
+        "microphones": [{"input": source.path, "channel": source.channels[0] + 1} for source in sources],
+        "extras": job.extras,
+        **made,
+        **figures.as_json(),
+        "limits": list(map(str, findings)),
+        "summary": advice.in_one_line(figures, findings),
+    }

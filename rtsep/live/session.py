@@ -6,13 +6,14 @@ that records and measures. If either is slow, the audio does not notice.
 
 import math
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
+from rtsep.core.names import given, numbered
 from rtsep.core.native import ffi, lib
 from rtsep.echo.canceller import EchoSettings, EchoStage
 from rtsep.live.clocks import Clocks
@@ -37,9 +38,11 @@ class Session:
         folder: Path | None = None,
         buffer: float | None = None,
         duration: float | None = None,
+        names: Sequence[str] | None = None,
     ) -> None:
         """`folder` gets a take. `buffer` is the seconds of device buffering to ask for."""
         self.rate, talkers, references = routing.rate, len(routing.microphones), len(routing.references)
+        self.named, self.names = bool(names), given(names, talkers) if names else numbered(talkers)
         self._limit = None if duration is None else round(duration * self.rate)
         self._stream = open_stream(self.rate, settings, microphones=talkers)
         cancelling = EchoSettings(linear=True, method=settings.echo_method)
@@ -48,7 +51,7 @@ class Session:
         self.meters, self.bypassed = Meters(self.rate, talkers), False
         self._stopping, self._failures = threading.Event(), list[BaseException]()
         with ExitStack() as undo:  # last in, first out: the files are finished first, because closing a device can hang
-            virtual = undo.enter_context(virtual_microphones(talkers, self.rate)) if routing.virtual else None
+            virtual = undo.enter_context(virtual_microphones(self.names, self.rate)) if routing.virtual else None
             self.virtual_names = virtual.names if virtual else []
             echo, sink = self._echo.echo if self._echo else ffi.NULL, virtual.sink if virtual else None
             self._wiring = Wiring(routing, self._stream.engine, echo, buffer, sink)
@@ -132,6 +135,7 @@ class Session:
         return {
             "rate": self.rate,
             "microphones": stream.microphones,
+            "names": self.names,
             "seconds": round(frames / self.rate, 3),
             "dropouts": counts.dropouts,
             "late_updates": stream.late_updates,

@@ -8,16 +8,19 @@ import random
 import re
 import secrets
 import time
-from collections.abc import Callable, Iterator
+import unicodedata
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import count
 
 from rtsep.audio.pulse import Module, Port, Server, ServerError
+from rtsep.core.names import LONGEST, numbered
 from rtsep.errors import InputError
 
 _RUN = re.compile(r"rtsep\.run=(\w+)")
 _SINK = re.compile(r"sink_name=(rtsep\d*)_tracks ")
+_UNQUOTED = str.maketrans("'\"\\=", "\u2019\u201d\uff3c\uff1d")  # look-alikes, which the server's parsers take for text
 RETRY = 0.2  # seconds, at most, before a run that met another tries again
 
 
@@ -45,7 +48,17 @@ def _prefixes_of_others(server: Server, run: str) -> set[str]:
     return {found[1] for module in others if (found := _SINK.search(module.argument))}
 
 
+def _source_names(prefix: str, talkers: Sequence[str]) -> list[str]:
+    """The server takes only ASCII in these. Where that leaves nothing, or nothing of its own, a talker has a number."""
+    plain = (unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode() for name in talkers)
+    words = [re.sub(r"\W+", "_", name).strip("_")[:LONGEST] for name in plain]
+    numbers = numbered(len(talkers))
+    usable = [word and [*words, *numbers, "tracks"].count(word) == 1 for word in words]
+    return [f"{prefix}_{word if good else number}" for word, good, number in zip(words, usable, numbers, strict=True)]
+
+
 def _properties(description: str, run: str) -> str:
+    description = description.translate(_UNQUOTED)
     return f"\"device.description='{description}' rtsep.run={run}\""
 
 
@@ -66,14 +79,14 @@ def _make_sink(server: Server, run: str, talkers: int, rate: int) -> str:
         time.sleep(random.uniform(0, RETRY))
 
 
-def _make(server: Server, run: str, talkers: int, rate: int) -> VirtualMicrophones:
-    prefix = _make_sink(server, run, talkers, rate)
-    names = [f"{prefix}_talker{k + 1}" for k in range(talkers)]
+def _make(server: Server, run: str, talkers: Sequence[str], rate: int) -> VirtualMicrophones:
+    prefix = _make_sink(server, run, len(talkers), rate)
+    names = _source_names(prefix, talkers)
     for k, name in enumerate(names):
         server.load(
             "module-remap-source",
             f"source_name={name} master={prefix}_tracks.monitor master_channel_map=aux{k} channels=1 channel_map=mono "
-            f"remix=no source_properties={_properties(name.replace('_', ' '), run)}",
+            f"remix=no source_properties={_properties(f'{prefix} {talkers[k]}', run)}",
         )
     sinks = {port.name: port for port in server.ports("output").values()}
     return VirtualMicrophones(sinks[f"{prefix}_tracks"], names)
@@ -94,7 +107,7 @@ def remove_leftovers(server_needed: bool) -> None:
 
 
 @contextmanager
-def virtual_microphones(talkers: int, rate: int) -> Iterator[VirtualMicrophones]:
+def virtual_microphones(talkers: Sequence[str], rate: int) -> Iterator[VirtualMicrophones]:
     run = secrets.token_hex(6)
     with Server(f"rtsep {run}") as server:
         try:

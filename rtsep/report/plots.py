@@ -10,7 +10,6 @@ from matplotlib.lines import Line2D
 
 from rtsep.core.arrays import Doubles, Floats
 from rtsep.core.spectra import joined, nearest_size, power, stft
-from rtsep.separation.speech import Turn
 
 COLOURS = "#1f6fb2", "#d9730d", "#1b9467", "#c2479b", "#6a51a3", "#8c6d31", "#3bb3d0", "#555555"  # of the talkers
 COLUMNS = 900  # of a spectrogram
@@ -47,22 +46,12 @@ def spectrograms(audio: Floats, rate: int, start: float, titles: list[str]) -> b
     return _bytes(figure, "jpeg")
 
 
-def timeline(turns: list[Turn], talkers: int, seconds: float) -> bytes:
-    figure, ((ax,),) = _figure(1, 1, 0.7 + 0.35 * talkers)
-    for k in range(talkers):
-        spans = [(turn.start, turn.end - turn.start) for turn in turns if turn.talker == k]
-        ax.broken_barh(spans, (k - 0.35, 0.7), color=COLOURS[k], linewidth=0)
-    ax.set_yticks(range(talkers), [f"Talker {k + 1}" for k in range(talkers)])
-    ax.set(xlim=(0, seconds), ylim=(talkers - 0.5, -0.5), xlabel="Seconds")
-    return _bytes(figure)
-
-
 def levels(decibels: Floats, period: float) -> bytes:
-    """Of the first input and output, in (frames, inputs and then outputs)."""
+    """Of (an input and then its output, frames)."""
     figure, ((ax,),) = _figure(1, 1, 2.6)
-    firsts = np.arange(0, len(decibels), max(5, len(decibels) // COLUMNS))
-    for column, name, colour in zip((0, decibels.shape[1] // 2), ("Before", "After"), COLOURS, strict=False):
-        ax.plot(firsts * period, np.maximum.reduceat(decibels[:, column], firsts), color=colour, label=name)
+    firsts = np.arange(0, decibels.shape[1], max(5, decibels.shape[1] // COLUMNS))
+    for curve, name, colour in zip(decibels, ("Before", "After"), COLOURS, strict=False):
+        ax.plot(firsts * period, np.maximum.reduceat(curve, firsts), color=colour, label=name)
     ax.set(xlabel="Seconds", ylabel="dBFS")
     ax.legend()
     return _bytes(figure)

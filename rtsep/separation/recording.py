@@ -1,5 +1,6 @@
 """Separation of a whole recording, with the result aligned to it."""
 
+from collections import deque
 from collections.abc import Iterable, Iterator
 from itertools import chain, pairwise
 from typing import Any
@@ -15,12 +16,13 @@ from rtsep.limits import MOST_MICROPHONES, check_microphones, check_rate, check_
 from rtsep.separation.offline import last_filters, separate_offline
 from rtsep.separation.separator import open_stream
 from rtsep.separation.settings import LATENCY_MS, METHODS, Settings
-from rtsep.separation.speech import STEPS, SpeechLog
+from rtsep.separation.speech import SpeechLog, Turn
 from rtsep.separation.stream import Stream
 from rtsep.separation.track.arrivals import measure
 from rtsep.separation.track.seating import seat
 
 MOST_SIGNALS = 64
+READINGS = 50  # of who speaks in a stream, each second
 
 
 def separate_blocks(
@@ -46,7 +48,7 @@ def _streamed(blocks: Iterable[Floats], stream: Stream, rate: int, speech: Speec
         nonlocal done
         block, out = np.ascontiguousarray(block), np.empty(block.shape, np.float32)
         if speech and len(block):
-            ends, speaking = np.r_[0 : len(block) : rate // STEPS, len(block)], []
+            ends, speaking = np.r_[0 : len(block) : rate // READINGS, len(block)], []
             for start, end in pairwise(ends):
                 stream.run(block[start:end], out[start:end])
                 speaking.append(stream.speaking())
@@ -85,6 +87,13 @@ def _as_signals(audio: ArrayLike) -> NDArray[Any]:
     return array if array.ndim == 3 else array[:, None]
 
 
+def _checked(audio: ArrayLike, rate: int, settings: Settings) -> NDArray[Any]:
+    signals = _as_signals(audio)
+    if not settings.streams:
+        check_sound(signals, check_rate(rate), "the audio")
+    return signals
+
+
 def separate(
     audio: ArrayLike,
     rate: int,
@@ -110,11 +119,24 @@ def separate(
         threads: how many cores to use. The result is the same.
         method, taps, linear, latency_ms, reduction: as for Separator.
     """
-    settings, signals = Settings(method, stream, taps, linear, latency_ms, reduction), _as_signals(audio)
-    if not settings.streams:
-        check_sound(signals, check_rate(rate), "the audio")
+    settings = Settings(method, stream, taps, linear, latency_ms, reduction)
+    signals = _checked(audio, rate, settings)
     out, done = np.empty(signals.shape, signals.dtype), 0
     for block in separate_blocks(in_blocks(signals), rate, settings, signals.shape[1], threads):
         out[done : done + len(block)] = block
         done += len(block)
     return out.reshape(np.shape(audio))
+
+
+def turns(
+    audio: ArrayLike, rate: int, method: str = METHODS[0], *, stream: bool = False, threads: int = 2
+) -> list[Turn]:
+    """Who spoke when in (frames, microphones) audio, in the order of the starts. The arguments are `separate`'s.
+
+    Each turn has `talker` (the microphone, from 0), and `start` and `end` in seconds. Turns of two talkers can overlap.
+    """
+    settings = Settings(method, stream)
+    signals = _checked(audio, rate, settings)[:, :1]
+    speech = SpeechLog(signals.shape[2])
+    deque(separate_blocks(in_blocks(signals), rate, settings, threads=threads, speech=speech), 0)
+    return speech.turns()

@@ -13,7 +13,7 @@ import soundfile as sf
 import rtsep
 from rtsep.jobs import rerun
 from tests.audio.making import ffmpeg, needs_ffmpeg
-from tests.support import COMMAND, RATE, at, refused, results, run, scene
+from tests.support import COMMAND, RATE, at, refused, results, run, scene, voice
 
 
 def record(name, start=1, seconds=0.5):
@@ -125,7 +125,7 @@ def test_another_recording_of_the_same_name_replaces_nothing(folder):
 
 
 def test_a_talker_who_is_gone_leaves_no_stale_output(folder):
-    sf.write("in/a.wav", np.pad(scene().mix[at(1) : at(1.5)], ((0, 0), (0, 1))), RATE)
+    sf.write("in/a.wav", np.c_[scene().mix, voice(2) / 4][at(1) : at(1.5)], RATE)
     assert statuses("in", None)["a.wav"] == "done"
     assert statuses("in", None) == {"a.wav": "skipped", "a.FLAC": "skipped"}
     assert "a.talker3.wav" in written("in")

@@ -1,3 +1,4 @@
+import io
 import os
 import re
 import shutil
@@ -7,22 +8,33 @@ from pathlib import Path
 import numpy as np
 import pytest
 import soundfile as sf
+from scipy.signal import correlate
 
 from rtsep.report.listener import Listener
 from rtsep.report.page import render, separation_section
-from tests.support import RATE, at, results, scene, turns
+from rtsep.separation.speech import SpeechLog
+from tests.cli.recordings import podcast, round_table
+from tests.support import RATE, at, power_db, results, scene, turns
 
 AWKWARD = '<img src=x onerror="document.title=1"> & {{ 7*7 }}.wav'
-SWITCH = """<script>addEventListener("load", () => {
-const [before, after] = document.querySelectorAll("audio");
-after.addEventListener("loadedmetadata", () => {
-  after.currentTime = 3.5;
-  document.querySelector("button").click();
-  const pictures = [...document.images].map(picture => picture.naturalWidth > 0);
-  console.log("FOUND", before.currentTime, before.hidden, after.hidden, Math.round(after.duration), pictures.join(),
-              document.querySelector("h1").textContent, "END");
-});
-after.load();
+NAMES = ["<b>Ann</b>", "Zoë $x^$", "蜂", "D'Arcy", "{{ 7*7 }}", "=1+1"]
+SWITCH = """<script>addEventListener("load", async () => {
+const player = document.querySelectorAll(".player")[5], audio = player.querySelector("audio"), sources = new Set();
+const loaded = () => new Promise(done => audio.addEventListener("loadedmetadata", done, { once: true }));
+audio.load();
+await loaded();
+audio.currentTime = 3.5;
+for (const button of player.querySelectorAll("button")) {
+  button.click();
+  await loaded();
+  sources.add(audio.src);
+}
+const found = [audio.currentTime, Math.round(audio.duration), sources.size];
+const link = document.querySelector("a + span + a"), other = link.closest(".player").querySelector("audio");
+link.click();
+await new Promise(done => other.addEventListener("loadedmetadata", done));
+const texts = [...document.querySelectorAll("h1, h3")].map(heading => heading.textContent);
+console.log("FOUND", ...found, Math.round(other.duration), document.images[0].naturalWidth > 0, texts.join("|"), "END");
 })</script>"""
 
 
@@ -32,10 +44,10 @@ def advice(page):
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="Chromium is not installed")
 def test_the_page_works_in_a_browser_and_names_stay_text(cli):
-    sf.write(AWKWARD, scene().mix[: at(6)], RATE)
-    results(cli("separate", AWKWARD, "--report", "page.html", "--json"))
+    sf.write(AWKWARD, round_table(6, 12).mix, RATE)
+    results(cli("separate", AWKWARD, "--report", "page.html", "--names", ",".join(NAMES), "--json"))
     page = Path("page.html").absolute()
-    assert not re.search(r'(src|href)="(?!data:)', page.read_text())
+    assert not re.search(r'(src|href)="(?!data:|#)', page.read_text())
     page.write_text(page.read_text() + SWITCH)
     quiet = "--disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update"
     flags = ["--headless", *quiet.split(), "--disable-sync", "--user-data-dir=profile", "--enable-logging=stderr"]
@@ -44,22 +56,57 @@ def test_the_page_works_in_a_browser_and_names_stay_text(cli):
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as browser:
         found = next((line for line in browser.stderr if "FOUND" in line), "")
         browser.terminate()
-    assert f"FOUND 3.5 false true 6 true,true {AWKWARD} END" in found
+    assert f"FOUND 3.5 12 3 4 true {'|'.join([AWKWARD, *NAMES])} END" in found
 
 
 @pytest.mark.parametrize(
     ("audio", "words"),
     [
-        (lambda: scene("podcast").mix, None),
-        (lambda: np.clip(12 * scene("podcast").mix, -1, 1), "clips"),
+        (lambda: podcast().mix, None),
+        (lambda: np.clip(12 * podcast().mix, -1, 1), "clips"),
         (lambda: scene(angle=0.5, seed=4, spacing=0.03).mix, "one direction"),
         (lambda: scene("paper", rt60=0.8).mix, "long reverberation"),
+        (lambda: podcast().mix + np.random.default_rng(0).normal(0, 0.015, podcast().mix.shape), "noise is less"),
+        (lambda: round_table(3, 12).mix[:, :2], "no microphone"),
+        (lambda: scene("podcast").mix[: at(6)], "cannot be measured"),
     ],
 )
-def test_advice_names_what_limits_the_result(cli, audio, words):
+def test_what_limits_the_result_is_named(cli, audio, words):
     sf.write("take.wav", audio(), RATE)
-    results(cli("separate", "take.wav", "--report", "page.html", "--json"))
-    assert words in advice("page.html") if words else not advice("page.html")
+    outcome = cli("separate", "take.wav", "--json")
+    (result,) = results(outcome)
+    assert words in " ".join(result["limits"]) if words else not result["limits"]
+    assert outcome.stderr.splitlines()[-1] == result["summary"]
+    assert ("Check" in result["summary"]) == bool(words)
+
+
+@pytest.mark.parametrize("options", [(), ("--linear",), ("--reduction", 10), ("--stream",)], ids=str)
+def test_the_bleed_figures_are_true(cli, options):
+    """The truth is all that differs from a talker alone, while they are silent and the other speaks."""
+    truth, speaking = podcast(), turns(12, 3).T > 0
+    sf.write("take.wav", truth.mix, RATE, "FLOAT")
+    (result,) = results(cli("separate", "take.wav", "-o", "out.wav", "--json", *options))
+    for k, track in enumerate(result["tracks"]):
+        own = truth.references[:, k]
+        silent = ~speaking[:, k] & ~np.roll(speaking[:, k], at(0.5))
+        for key, audio in ("bleed_before_db", truth.mix), ("bleed_after_db", sf.read("out.wav")[0]):
+            bleed = power_db((audio[:, k] - own)[silent]) - power_db(own[speaking[:, k]])
+            assert track[key] == pytest.approx(bleed, abs=3)
+
+
+def test_the_players_hold_what_was_removed_and_the_least_certain_moments():
+    truth, speech, times = podcast(), SpeechLog(2), np.arange(7200) / 100
+    speaking = np.c_[times < 30, times >= 30].astype(np.float32)
+    speaking[(times > 66) & (times < 67), 0], speaking[(times > 10) & (times < 10.5), 1] = 0.5, 0.4
+    speech.add(times, speaking, 72)
+    listener = Listener(RATE, 2, speech)
+    for _ in range(6):
+        listener.hear(truth.mix, truth.references)
+    first, second = separation_section("", listener, speech.turns(), {}).players
+    assert [[moment.start for moment in player.recordings[1:]] for player in (first, second)] == [["1:04"], ["0:08"]]
+    removed = sf.read(io.BytesIO(first.recordings[1].versions["removed"].result()))[0]
+    bleed = (truth.mix - truth.references)[at(4) : at(9), 0]
+    assert np.abs(correlate(bleed, removed)).max() > 0.8 * np.linalg.norm(bleed) * np.linalg.norm(removed)
 
 
 def test_the_other_commands_report_too(cli):
@@ -79,7 +126,7 @@ def test_an_hour_gives_a_small_page_about_a_minute_with_both_talkers():
     for quarter in range(240):
         listener.hear(truth.mix, truth.references * np.float32([1, quarter // 4 == 41]))
     section = separation_section("an hour", listener, [], {})
-    assert section.excerpt == "41:00 to 42:00"
+    assert section.players[0].recordings[0].span == "41:00 to 42:00"
     assert len(render([section])) < 5e6
 
 
