@@ -1,5 +1,6 @@
 """Sound devices, through PortAudio. Only the live commands import this, so the others work without it."""
 
+import sys
 import threading
 import time
 from contextlib import closing, suppress
@@ -8,6 +9,11 @@ from typing import Any
 
 from rtsep.audio.pulse import Kind, Port, Server, ServerError
 from rtsep.errors import InputError
+
+if sys.platform == "win32":
+    from rtsep.audio import win32
+
+    win32.protect_handle(2)  # sounddevice redirects standard error as it loads, and click writes to the old handle
 
 try:
     import sounddevice as sd

@@ -1,10 +1,11 @@
-"""What Windows knows about a file, and Python does not tell."""
+"""The calls on Windows' file handles that Python does not wrap."""
 
 import ctypes
+import msvcrt
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from ctypes import wintypes
 from pathlib import Path
 
@@ -13,7 +14,7 @@ assert sys.platform == "win32"
 PATIENCE = 2  # seconds for which a virus scanner or an indexer may keep a file open
 
 _READ_ATTRIBUTES, _DELETE, _SHARE_NOTHING, _SHARE_ALL, _OPEN_EXISTING = 0x80, 0x10000, 0, 7, 3
-_SHARING_VIOLATION, _BASIC_INFO = 32, 0
+_SHARING_VIOLATION, _BASIC_INFO, _PROTECT_FROM_CLOSE = 32, 0, 2
 
 _kernel = ctypes.WinDLL("kernel32", use_last_error=True)
 _kernel.CreateFileW.restype = ctypes.c_ssize_t
@@ -49,3 +50,10 @@ def stays_open(path: Path) -> bool:
                 return False
         time.sleep(0.05)
     return True
+
+
+def protect_handle(descriptor: int) -> None:
+    """The handle stays valid for those who have it, even if the descriptor is pointed elsewhere."""
+    with suppress(OSError):
+        handle = wintypes.HANDLE(msvcrt.get_osfhandle(descriptor))
+        _kernel.SetHandleInformation(handle, _PROTECT_FROM_CLOSE, _PROTECT_FROM_CLOSE)

@@ -1,6 +1,7 @@
 """Small files in every state. The audio is short, because reading and writing are all that is tested with it."""
 
 import io
+import os
 import shlex
 import shutil
 import struct
@@ -32,8 +33,12 @@ def encoded(audio=None, container="WAV", subtype="PCM_16", rate=RATE, **options)
     return file.getvalue()
 
 
+def words(line):
+    return shlex.split(line.replace(os.sep, "/"))
+
+
 def ffmpeg(line, **options):
-    command = ["ffmpeg", "-v", "error", "-nostdin", "-y", *shlex.split(line)]
+    command = ["ffmpeg", "-v", "error", "-nostdin", "-y", *words(line)]
     return subprocess.run(command, check=True, stdout=subprocess.PIPE, **options).stdout
 
 

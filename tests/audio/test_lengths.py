@@ -1,7 +1,6 @@
 """Whatever length a file or a pipe states, all of its audio is read, or it is named as cut short."""
 
 import os
-import shlex
 import struct
 import threading
 from contextlib import suppress
@@ -25,8 +24,9 @@ from tests.audio.making import (
     sound,
     stating,
     with_chunks,
+    words,
 )
-from tests.support import RATE, at, snr
+from tests.support import RATE, WINDOWS, at, snr
 
 PLAIN = [
     {"container": "WAV"},
@@ -138,14 +138,16 @@ def test_cut_short_is_named_in_what_ffmpeg_reads(name, options):
 
 
 @needs_ffmpeg
-@pytest.mark.parametrize(("name", "options"), [("my take.wav", ""), ("-a:b.mkv", "-map 0 -map 0 -c:a flac")])
+@pytest.mark.parametrize(
+    ("name", "options"), [("my take.wav", ""), ("-a.mkv" if WINDOWS else "-a:b.mkv", "-map 0 -map 0 -c:a flac")]
+)
 def test_the_command_in_the_message_keeps_what_there_is(name, options):
     whole = converted(f"-i in.wav {options}", f"a{Path(name).suffix}", 3)
     with pytest.raises(InputError) as refusal:
         read(whole[: len(whole) // 2], name)
     command = str(refusal.value).partition("with: ffmpeg")[2]
     ffmpeg(command)
-    audio = open_file(Path(shlex.split(command)[-1])).read()
+    audio = open_file(Path(words(command)[-1])).read()
     assert np.array_equal(audio[: at(1)], np.tile(sound(3)[: at(1)], 2 if options else 1))
 
 

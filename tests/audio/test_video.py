@@ -33,7 +33,7 @@ def lag(audio, truth):
         ("a.mp4", f"{PICTURE} -c:v mpeg4", "FLOAT", 15),
         ("a.mov", f"{PICTURE} -c:v mpeg4 -c:a pcm_s16le", "PCM_16", 100),
         ("a.webm", f"{PICTURE} -c:v libvpx -c:a libopus", "FLOAT", 10),
-        ("a.mka", "-c:a libvorbis", "FLOAT", 12),
+        ("a.mka", "-c:a vorbis -strict experimental", "FLOAT", 12),
         ("a.oga", "-c:a flac", "PCM_16", 100),
     ],
 )
@@ -110,7 +110,14 @@ def test_timestamps():
 
 
 @needs_ffmpeg
-@pytest.mark.parametrize("name", ["-i.m4a", "concat:b.m4a", "pipe:0", "a,,b|c %d 'é'.m4a"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "-i.m4a",
+        "a,,b c %d 'é東'.m4a",
+        *(pytest.param(name, marks=pytest.mark.posix) for name in ("concat:b|c.m4a", "pipe:0")),
+    ],
+)
 def test_a_name_is_only_a_name(name):
     assert np.array_equal(read(converted("-i in.wav -c:a alac", "a.m4a"), name), sound())
 
