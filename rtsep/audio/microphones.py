@@ -114,4 +114,4 @@ def microphones_of(sources: Sequence[Source], together: bool, take: bool) -> Mic
     if len(sources) == 1:
         return OneFile.checked(sources[0])
     check_microphones(len(sources), "the recording")
-    return Recorders.aligned(sources, None, together, take)
+    return Recorders.aligned(sources, together, take)

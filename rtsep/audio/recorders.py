@@ -138,10 +138,8 @@ class Recorders:
     together: bool  # all outputs have the first input's rate and start
 
     @classmethod
-    def aligned(
-        cls, sources: Sequence[Source], channels: Sequence[int] | None, together: bool, take: bool = False
-    ) -> "Recorders":
-        sources = one_of_each(sources, channels)
+    def aligned(cls, sources: Sequence[Source], together: bool, take: bool = False) -> "Recorders":
+        """Each source is one channel."""
         recorders = cls(sources, _placements(sources, take), together)
         for copy, original in find_faults(recorders.blocks()).copies.items():
             names = f"{sources[original].name} and {sources[copy].name}"

@@ -26,7 +26,7 @@ def evaluate_with_section(
 ) -> tuple[dict[str, Any], Section]:
     """What `evaluate` gives, and the section that shows it."""
     settings = subject if isinstance(subject, Settings) else None
-    listener, ending = Listener(scene.rate, scene.microphones), deque[Floats](maxlen=ENDING // STEP)
+    ending = deque[Floats](maxlen=ENDING // STEP)
 
     def watch(mix: Floats, outputs: Floats) -> None:
         listener.hear(mix, outputs)
@@ -36,6 +36,7 @@ def evaluate_with_section(
         speech = SpeechLog(scene.microphones)
     else:
         speech = speech_in((block[:, 0] for block in scene.blocks()), subject(), scene.rate, scene.microphones)
+    listener = Listener(scene.rate, scene.microphones, speech)
     figures = evaluate(scene, subject, skip, watch, speech)
 
     facts = {"Method": figures["method"] or "another tool"}

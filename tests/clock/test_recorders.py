@@ -14,7 +14,7 @@ from rtsep.audio.reading import open_file
 from rtsep.audio.recorders import Recorders
 from rtsep.evaluation.layouts import LAYOUTS
 from rtsep.evaluation.simulation import simulate
-from tests.support import RATE, VOICES, at, power_db, refused, results, snr, turns, voice
+from tests.support import RATE, at, power_db, refused, results, snr, turns, voice
 
 SECONDS = 50
 
@@ -41,7 +41,7 @@ def aligned(*tracks, together=True):
     """From pairs of samples and their rate."""
     for k, (samples, rate) in enumerate(tracks):
         sf.write(f"{k}.wav", samples, rate, "FLOAT")
-    return Recorders.aligned([open_file(Path(f"{k}.wav")) for k in range(len(tracks))], None, together)
+    return Recorders.aligned([open_file(Path(f"{k}.wav")) for k in range(len(tracks))], together)
 
 
 def lags(heard, truth, seconds):
@@ -149,12 +149,12 @@ def test_what_is_wrong_among_many_is_named(cli):
     ):
         sf.write(f"{name}.wav", audio, RATE, "FLOAT")
     sf.write("desk.wav", np.c_[mix, mix[:, 1] / 2, 0 * mix[:, 0]], RATE, "FLOAT")
-    refused(cli("separate", "a.wav", "b.wav", "twin.wav"), "b.wav and twin.wav hold the same signal")
+    refused(cli("separate", "b.wav", "twin.wav"), "b.wav and twin.wav hold the same signal")
     refused(cli("separate", "a.wav", "b.wav", "other.wav"), "other.wav shares no sound")
-    refused(cli("separate", *VOICES * 4, "missing.wav"), "9 microphone", "2 to 8")
-    refused(cli("separate", "nine.wav"), "9 microphone", "--channels")
+    refused(cli("separate", *["a.wav"] * 9, "--channels", ",".join("1" * 9)), "9 microphone", "2 to 8")
+    refused(cli("separate", "nine.wav", "--channels", "1,2,3,4,5,6,7,8,9"), "9 microphone", "--channels")
     refused(cli("separate", "a.wav", "b.wav", "desk.wav", "--channels", "1,1"), "--channels 1,1,1")
-    refused(cli("separate", "desk.wav"), "channels 2 and 4 hold the same signal", "--channels 1,2,3")
+    refused(cli("separate", "desk.wav", "--channels", "1,2,4"), "channels 2 and 4 hold the same signal")
     refused(cli("separate", "desk.wav", "--channels", "5,1"), "channel 5 is dead")
 
 
@@ -162,7 +162,10 @@ def test_a_dead_channel_changes_nothing_for_the_others(cli):
     mix = talk().mix[: at(6), :2]
     sf.write("two.wav", mix, RATE, "FLOAT")
     sf.write("three.wav", np.insert(mix, 1, 0, 1), RATE, "FLOAT")
-    two, three = (results(cli("separate", f"{n}.wav", "--labels", f"{n}.txt", "--json"))[0] for n in ("two", "three"))
+    two, three = (
+        results(cli("separate", f"{name}.wav", "--channels", channels, "--labels", f"{name}.txt", "--json"))[0]
+        for name, channels in (("two", "1,2"), ("three", "1,2,3"))
+    )
     two, three = (np.array([sf.read(path)[0] for path in result["outputs"]]) for result in (two, three))
     assert np.array_equal(np.insert(two, 1, 0, 0), three)
     assert Path("three.txt").read_text() == Path("two.txt").read_text().replace("talker2", "talker3")
