@@ -13,6 +13,7 @@ from rtsep.errors import InputError
 from rtsep.evaluation.adaptation import follow_adaptation
 from rtsep.evaluation.scene import Scene, SceneStream, references_in
 from rtsep.evaluation.tir import decibels, shares
+from rtsep.separation.adf import AdfOptions
 from rtsep.separation.recording import separate_blocks
 from rtsep.separation.separator import Separator
 from rtsep.separation.settings import Settings
@@ -121,7 +122,8 @@ def evaluate(
 
     adaptation = None
     if settings and settings.method != "iva":
-        adaptation = follow_adaptation(scene, Separator(rate, settings.method, settings.taps), step)
+        separator = Separator(rate, settings.method, settings.taps, adf=AdfOptions(published=settings.published))
+        adaptation = follow_adaptation(scene, separator, step)
     errors = adaptation.filter_error_db if adaptation else None
     figures = {
         "input_tir_db": _rounded(decibels(*before.total)[talkers]),

@@ -13,6 +13,7 @@ from rtsep.core.blocks import Blocks, in_blocks, without_latency
 from rtsep.core.samples import as_frames, check_sound
 from rtsep.errors import InputError
 from rtsep.limits import MOST_MICROPHONES, check_microphones, check_rate, check_taps
+from rtsep.separation.adf import AdfOptions
 from rtsep.separation.offline import last_filters, separate_offline
 from rtsep.separation.separator import open_stream
 from rtsep.separation.settings import LATENCY_MS, METHODS, Settings
@@ -26,7 +27,13 @@ READINGS = 50  # of who speaks in a stream, each second
 
 
 def separate_blocks(
-    blocks: Blocks, rate: int, settings: Settings, signals: int = 1, threads: int = 2, speech: SpeechLog | None = None
+    blocks: Blocks,
+    rate: int,
+    settings: Settings,
+    signals: int = 1,
+    threads: int = 2,
+    speech: SpeechLog | None = None,
+    adf: AdfOptions | None = None,
 ) -> Iterator[Floats]:
     """Blocks are (frames, signals, microphones). The first signal steers, and the others are filtered alike."""
     check_taps(settings.taps, check_rate(rate))
@@ -34,8 +41,8 @@ def separate_blocks(
     if (first := next(reading, None)) is None:
         return
     microphones, opening = check_microphones(first.shape[2]), chain([first], reading)
-    if settings.streams:
-        yield from _streamed(opening, open_stream(rate, settings, signals, None, microphones), rate, speech)
+    if settings.streams or adf:
+        yield from _streamed(opening, open_stream(rate, settings, signals, adf, microphones), rate, speech)
     else:
         seating = seat(measure((block[:, 0] for block in opening), int(rate), microphones))
         yield from separate_offline(blocks(), int(rate), signals, seating, settings, threads, speech)
@@ -105,6 +112,7 @@ def separate(
     latency_ms: float = LATENCY_MS,
     reduction: float | None = None,
     threads: int = 2,
+    adf: AdfOptions | None = None,
 ) -> NDArray[Any]:
     """Gives each of 2 to 8 talkers their own track.
 
@@ -117,12 +125,12 @@ def separate(
         rate: samples a second.
         stream: use only past audio, as Separator does. The ADF methods always do.
         threads: how many cores to use. The result is the same.
-        method, taps, linear, latency_ms, reduction: as for Separator.
+        method, taps, linear, latency_ms, reduction, adf: as for Separator.
     """
     settings = Settings(method, stream, taps, linear, latency_ms, reduction)
     signals = _checked(audio, rate, settings)
     out, done = np.empty(signals.shape, signals.dtype), 0
-    for block in separate_blocks(in_blocks(signals), rate, settings, signals.shape[1], threads):
+    for block in separate_blocks(in_blocks(signals), rate, settings, signals.shape[1], threads, adf=adf):
         out[done : done + len(block)] = block
         done += len(block)
     return out.reshape(np.shape(audio))
