@@ -6,6 +6,7 @@ libsndfile decodes what it reads whole, and the user's ffmpeg the rest.
 import logging
 import shlex
 import shutil
+import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -21,7 +22,7 @@ import soundfile as sf
 from rtsep.audio.chunks import Bytes
 from rtsep.audio.decoding import ffmpeg
 from rtsep.audio.decoding.layout import CutShortError, Part, parts_of
-from rtsep.audio.decoding.pipes import Arriving, Pipe, pipe_header
+from rtsep.audio.decoding.pipes import Arriving, Pipe, is_pipe, pipe_header
 from rtsep.audio.decoding.sndfile import decoder_for, sound_file
 from rtsep.audio.decoding.tracks import Tracks, check_channels, open_tracks
 from rtsep.audio.drafts import draft_in
@@ -114,7 +115,8 @@ def _repair_command(path: Path, has_tracks: bool) -> str:
     path = path.absolute() if ":" in str(path) or str(path).startswith("-") else path  # or else ffmpeg sees no file
     how = "-map 0:V? -map 0:a -c copy" if has_tracks else "-vn -c:a pcm_f32le -rf64 auto"
     target = path.with_name(f"{path.stem}-repaired.{'mkv' if has_tracks else 'wav'}")
-    return shlex.join(["ffmpeg", "-i", str(path), *how.split(), str(target)])
+    join = subprocess.list2cmdline if sys.platform == "win32" else shlex.join
+    return join(["ffmpeg", "-i", str(path), *how.split(), str(target)])
 
 
 @contextmanager
@@ -212,7 +214,7 @@ def opened(path: Path, as_it_arrives: bool = False) -> Iterator[Source]:
             if stream.isatty():
                 raise InputError(f"{name} is a terminal; pipe a WAV stream into it")
             source, taken = None, b""
-            if as_it_arrives and not stream.seekable():
+            if as_it_arrives and is_pipe(stream):
                 arriving = Arriving(stream.fileno())
                 if (source := _as_it_arrives(arriving, name, path)) is None and (taken := bytes(arriving.taken)):
                     log.info("%s is not plain WAV, so it is read to its end first", name)

@@ -200,8 +200,13 @@ class _PipeSink:
         if self._file.subtype not in UNBOUNDED:
             self.clipped += int(np.count_nonzero(np.abs(block) > 1))
         self._file.write(_quantised(block, self._file.subtype))
-        sys.stdout.buffer.write(self._header + self._encoded.getvalue())
-        sys.stdout.buffer.flush()
+        try:
+            sys.stdout.buffer.write(self._header + self._encoded.getvalue())
+            sys.stdout.buffer.flush()
+        except OSError as error:
+            if sys.platform == "win32" and error.errno == errno.EINVAL:  # its way of saying that the reader has left
+                raise OSError(errno.EPIPE, os.strerror(errno.EPIPE)) from None
+            raise
         self._header = b""
         self._encoded.seek(0)
         self._encoded.truncate()

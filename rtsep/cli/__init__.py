@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from rtsep import __version__
-from rtsep.cli import cancel, demo, devices, evaluate, identify, inspect, live, separate, simulate
+from rtsep.cli import cancel, demo, devices, evaluate, identify, inspect, live, separate, shell, simulate
 from rtsep.cli.signals import unwind_on_signals
 from rtsep.errors import InputError
 
@@ -62,6 +62,7 @@ def show_messages() -> None:
 
 def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its threads only slow the start: the work is in our own C
+    shell.write_utf8()
     show_messages()
     unwind_on_signals()
-    rtsep(prog_name="rtsep")
+    rtsep(shell.arguments(), prog_name="rtsep")

@@ -1,59 +1,20 @@
 """rtsep separate, on a folder."""
 
-import multiprocessing
 import os
-import signal
 import sys
-import threading
-import time
 from collections import Counter
 from collections.abc import Iterator
-from concurrent.futures import Executor, ProcessPoolExecutor
+from concurrent.futures import Executor
 from contextlib import contextmanager
 
 import click
 
-from rtsep.cli import show_messages
 from rtsep.cli.options import print_json
 from rtsep.cli.progress import progress_bar
+from rtsep.cli.workers import processes
 from rtsep.errors import InputError
 from rtsep.jobs.folder import run_jobs
 from rtsep.jobs.job import Job
-
-GRACE = 5  # seconds that a worker has to remove its drafts
-
-
-def _end_with_parent() -> None:
-    """A parent that is killed outright cannot end its workers."""
-    if parent := multiprocessing.parent_process():
-        parent.join()
-        for _ in range(GRACE):  # the pool's loop outlives the first, and takes another file
-            os.kill(os.getpid(), signal.SIGTERM)
-            time.sleep(1)
-        os._exit(1)
-
-
-def _start_worker() -> None:
-    """Only the parent answers Ctrl-C. It then ends the workers, which take their drafts with them."""
-    show_messages()
-    threading.Thread(target=_end_with_parent, daemon=True).start()
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
-
-
-@contextmanager
-def _processes(count: int) -> Iterator[Executor]:
-    with ProcessPoolExecutor(count, multiprocessing.get_context("spawn"), _start_worker) as pool:
-        try:
-            yield pool
-        except BaseException:
-            workers = multiprocessing.active_children()
-            pool.shutdown(wait=False, cancel_futures=True)
-            while workers := [worker for worker in workers if worker.is_alive()]:  # one may go on to a queued file
-                for worker in workers:
-                    worker.terminate()
-                workers[0].join(0.5)
-            raise
 
 
 @contextmanager
@@ -76,7 +37,7 @@ def _cores() -> int:
 
 def separate_all(jobs: list[Job], workers: int | None, scheduler: str | None, as_json: bool) -> None:
     counts, failures, unrecorded, summaries = Counter[str](), [], 0, []
-    executor = _cluster(scheduler) if scheduler else _processes(min(workers or _cores(), len(jobs)))
+    executor = _cluster(scheduler) if scheduler else processes(min(workers or _cores(), len(jobs)))
     with executor as running, progress_bar(f"Separating {len(jobs)} recordings") as progress:
         for result in run_jobs(jobs, running):
             counts[result["status"]] += 1

@@ -3,12 +3,14 @@
 import logging
 import os
 import re
+import stat
 from collections import Counter, deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor, Future
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from queue import SimpleQueue
+from queue import Empty, SimpleQueue
 from typing import Any
 
 from rtsep.audio.cards import Header, Recording, recordings_among, with_outer_mixdowns
@@ -28,6 +30,14 @@ log = logging.getLogger("rtsep")
 OWN_OUTPUT = re.compile(r"\.talker[1-8]$")
 
 
+def _is_hidden(path: Path) -> bool:
+    """On Windows that is an attribute, which a card's recycle bin has."""
+    with suppress(OSError):
+        if getattr(path.lstat(), "st_file_attributes", 0) & stat.FILE_ATTRIBUTE_HIDDEN:
+            return True
+    return path.name.startswith(".")
+
+
 def _walk(top: Path) -> Iterator[tuple[Path, list[str]]]:
     """Each folder once, with its files, but nothing hidden. Links are followed last, and never to a folder above."""
     seen, starts = set(top.resolve().parents), deque([top])
@@ -37,9 +47,9 @@ def _walk(top: Path) -> Iterator[tuple[Path, list[str]]]:
                 folders.clear()
                 continue
             seen.add(real)
-            folders[:] = sorted(name for name in folders if not name.startswith("."))
+            folders[:] = sorted(name for name in folders if not _is_hidden(Path(parent, name)))
             starts += (Path(parent, name) for name in folders if Path(parent, name).is_symlink())
-            yield Path(parent), sorted(name for name in names if not name.startswith("."))
+            yield Path(parent), sorted(name for name in names if not _is_hidden(Path(parent, name)))
 
 
 def _say_left_out(error: OSError) -> None:
@@ -126,6 +136,13 @@ def _result(job: Job, future: Future[dict[str, Any]]) -> dict[str, Any]:
     return _failure(job, f"{job.inputs[0]}: {error!r}") if (error := future.exception()) else future.result()
 
 
+def _next(ended: SimpleQueue[Future[dict[str, Any]]]) -> Future[dict[str, Any]]:
+    """In short waits, because on Windows Ctrl-C does not end one."""
+    while True:
+        with suppress(Empty):
+            return ended.get(timeout=0.1)
+
+
 def run_jobs(jobs: list[Job], executor: Executor) -> Iterator[dict[str, Any]]:
     """One result for each job, as it ends."""
     for folder in {job.output for job in jobs if job.output}:
@@ -135,7 +152,7 @@ def run_jobs(jobs: list[Job], executor: Executor) -> Iterator[dict[str, Any]]:
         for job in jobs:
             futures[future := executor.submit(_attempt, job)] = job
             future.add_done_callback(ended.put)  # as_completed would wait for ever for one that was cancelled
-        for future in (ended.get() for _ in jobs):
+        for future in (_next(ended) for _ in jobs):
             yield _result(futures[future], future)
     finally:
         for future in futures:

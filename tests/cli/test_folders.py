@@ -30,7 +30,7 @@ def folder(cli):
 
 
 def written(folder):
-    return sorted(str(path.relative_to(folder)) for path in Path(folder).rglob("*talker*"))
+    return sorted(path.relative_to(folder).as_posix() for path in Path(folder).rglob("*talker*"))
 
 
 EXPECTED = ["a.talker1.wav", "a.talker2.wav", "day 2/a.talker1.FLAC", "day 2/a.talker2.FLAC"]
@@ -134,6 +134,7 @@ def test_a_talker_who_is_gone_leaves_no_stale_output(folder):
     assert written("in") == EXPECTED
 
 
+@pytest.mark.posix
 def test_linked_folders_are_followed_once(folder):
     record("elsewhere/b.wav")
     record("beside.wav")
