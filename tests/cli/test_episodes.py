@@ -42,7 +42,7 @@ def test_labels_are_the_turns_of_four_talkers(cli):
     results(cli("separate", save("a.wav", talk.mix), "--labels", "a.json", "--names", "A,B,,D", "--json"))
     found, everyone = rtsep.turns(talk.mix, RATE), ["A", "B", "talker3", "D"]
     expected = [{"talker": everyone[turn.talker], "start": turn.start, "end": turn.end} for turn in found]
-    assert json.loads(Path("a.json").read_text()) == expected
+    assert json.loads(Path("a.json").read_text("utf-8")) == expected
     powers = talk.references.reshape(-1, at(0.02), 4).var(1)
     speaking, labelled = powers > powers.max(0) / 1000, np.zeros(powers.shape, bool)
     for turn in found:
@@ -145,7 +145,7 @@ def test_clips_hold_every_syllable(cli):
     refused(cli("separate", "=a.wav", *options), "exists")
     results(cli("separate", "=a.wav", "--force", *options))
     table, labels = (
-        list(csv.DictReader(Path(name).read_text().splitlines())) for name in ("clips/=a.clips.csv", "a.csv")
+        list(csv.DictReader(Path(name).read_text("utf-8").splitlines())) for name in ("clips/=a.clips.csv", "a.csv")
     )
     assert [{key: row[key] for key in labels[0]} for row in table] == labels
     assert {path.name for path in Path("clips").iterdir()} == {"=a.clips.csv", "mine.wav"} | {

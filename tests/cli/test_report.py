@@ -39,16 +39,17 @@ console.log("FOUND", ...found, Math.round(other.duration), document.images[0].na
 
 
 def advice(page):
-    return " ".join(re.findall(r'<p class="advice">(.*?)</p>', Path(page).read_text()))
+    return " ".join(re.findall(r'<p class="advice">(.*?)</p>', Path(page).read_text("utf-8")))
 
 
+@pytest.mark.posix
 @pytest.mark.skipif(not shutil.which("chromium"), reason="Chromium is not installed")
 def test_the_page_works_in_a_browser_and_names_stay_text(cli):
     sf.write(AWKWARD, round_table(6, 12).mix, RATE)
     results(cli("separate", AWKWARD, "--report", "page.html", "--names", ",".join(NAMES), "--json"))
     page = Path("page.html").absolute()
-    assert not re.search(r'(src|href)="(?!data:|#)', page.read_text())
-    page.write_text(page.read_text() + SWITCH)
+    assert not re.search(r'(src|href)="(?!data:|#)', page.read_text("utf-8"))
+    page.write_text(page.read_text("utf-8") + SWITCH, "utf-8")
     quiet = "--disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update"
     flags = ["--headless", *quiet.split(), "--disable-sync", "--user-data-dir=profile", "--enable-logging=stderr"]
     flags += ["--no-sandbox"] * (os.geteuid() == 0)
@@ -114,7 +115,9 @@ def test_the_other_commands_report_too(cli):
     results(cli("evaluate", "scene", "--method", "vss-adf", "--report", "a.html", "--json"))
     results(cli("demo", "--report", "b.html", "--json"))
     assert all(
-        heading in Path(page).read_text() for page in ("a.html", "b.html") for heading in ("Over time", "Filters")
+        heading in Path(page).read_text("utf-8")
+        for page in ("a.html", "b.html")
+        for heading in ("Over time", "Filters")
     )
     sf.write("far.wav", np.random.default_rng(0).uniform(-0.1, 0.1, at(15)), RATE)
     results(cli("cancel", "scene/mix.wav", "--reference", "far.wav", "--report", "c.html", "--json"))
@@ -134,7 +137,9 @@ def test_labels_say_who_spoke_when(cli):
     sf.write("our talk.wav", scene("table", 30, True).mix, RATE)
     for name in ("a.rttm", "a.txt"):
         results(cli("separate", "our talk.wav", "--labels", name, "--force", "--json"))
-    rttm, audacity = ([line.split() for line in Path(name).read_text().splitlines()] for name in ("a.rttm", "a.txt"))
+    rttm, audacity = (
+        [line.split() for line in Path(name).read_text("utf-8").splitlines()] for name in ("a.rttm", "a.txt")
+    )
     assert [(fields[1], fields[3], fields[7]) for fields in rttm] == [
         ("our_talk", start, who) for start, _, who in audacity
     ]
