@@ -29,7 +29,7 @@ def test_frames_add_up_to_the_signal(overlap, length):
 def test_blocks_convolve_linearly():
     signal, taps, framing = noise(2000), noise(256), spectra.convolution(256)
     blocks = framing.analyse(signal)
-    spectra.mix(blocks, blocks, spectra.rfft(np.roll(np.pad(taps, (0, 256)), -128)))
+    blocks = spectra.mix([blocks], spectra.rfft(np.roll(np.pad(taps, (0, 256)), -128))[None])
     expected = np.convolve(signal, taps)[128:2128]
     np.testing.assert_allclose(framing.synthesise(blocks, np.empty_like(signal)), expected, atol=1e-4)
 
