@@ -24,6 +24,7 @@ from rtsep.limits import check_rate
 
 WHOLE = 150  # seconds up to which all of a recording is heard
 PLACES, EXCERPT = 20, 6  # and seconds at each
+GOLDEN = 0.618  # its multiples fall evenly between 0 and 1
 OPENING = 300  # seconds of separate recorders' files, which cannot be cut alike
 
 
@@ -47,7 +48,8 @@ def _spans(seconds: float, opening: bool) -> list[tuple[float, float]]:
     """The start and the length of each excerpt."""
     if opening or seconds <= WHOLE:
         return [(0, min(seconds, OPENING))]
-    return [(round((k + 0.5) / PLACES * (seconds - EXCERPT)), EXCERPT) for k in range(PLACES)]
+    part = seconds / PLACES  # each has one, at a place of its own: evenly spaced, they could all miss a talker
+    return [(int(k * part + (k + 1) * GOLDEN % 1 * (part - EXCERPT)), EXCERPT) for k in range(PLACES)]
 
 
 def _from_source(source: Source, spans: Iterable[tuple[float, float]]) -> Iterator[Floats]:

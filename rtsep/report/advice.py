@@ -35,7 +35,7 @@ def reverberation(levels: Floats, period: float) -> float | None:
     windows = np.lib.stride_tricks.sliding_window_view(levels, span)
     time = (np.arange(span) - (span - 1) / 2) * period
     slopes = windows[windows[:, 0] > np.quantile(levels, 0.97) - 15] @ time / (time @ time)
-    steepest = np.quantile(slopes, 0.02)
+    steepest = np.quantile(slopes, 0.02) if len(slopes) else 0
     return float(-60 / steepest) if steepest < -10 else None
 
 

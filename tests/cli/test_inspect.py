@@ -73,4 +73,4 @@ def test_a_long_recording_is_heard_in_excerpts_and_never_decoded_whole(cli, monk
     with ExitStack() as stack:
         found = glance.glance(Path(name), stack)
         assert found.seconds == 12
-        assert snr(np.r_[mix[at(3) : at(4)], mix[at(8) : at(9)]], found.source.read()).min() > 40
+        assert snr(np.r_[mix[at(3) : at(4)], mix[at(7) : at(8)]], found.source.read()).min() > 40
