@@ -12,6 +12,10 @@
 #include "adf/whitener.h"
 #include "dsp/fir.h"
 
+/* Vectors of taps that are updated side by side: as many as AVX-512 has registers for. A filter's last group runs
+ * on into slack, where the profile is zero. */
+enum { UPDATE_VECTORS = 13, UPDATE_SLACK = UPDATE_VECTORS * MAX_LANES };
+
 typedef struct {
     rtsep_adf_config config;
     const kernel_table *kernels;
@@ -36,7 +40,7 @@ int adf_design_taps(const rtsep_adf_config *config);
 void adf_restart(adf_learner *adf);
 /* Takes one hop of both microphones. */
 void adf_learn(adf_learner *adf, const float *const in[2]);
-/* Writes filters that separate, undo the colouring and delay by `latency`, from the lead to the number of taps. */
+/* Writes filters that separate, undo the colouring and delay by `latency`: at least the lead, less than the taps. */
 void adf_design(adf_learner *adf, fir_bank *bank, fir_matrix *fir, int latency);
 void adf_read(const adf_learner *adf, float *filters, double *gamma, double *mu);
 

@@ -72,7 +72,7 @@ void whitener_run(whitener *w, const float *const in[2], float *const out[2])
         memset(out[i], 0, HOP * sizeof(float));
         w->kernels->correlate(out[i], at - (w->taps - 1), w->filter, w->taps);
     }
-    w->filled = (w->filled + HOP) % w->interval;
+    w->filled = hop_on(w->filled, w->interval);
     if (!w->filled)
         learn(w);
 }

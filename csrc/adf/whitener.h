@@ -20,6 +20,9 @@ typedef struct {
     double *coefficients; /* [order + 1] scratch */
 } whitener;
 
+/* The place in a block that is one hop after `at`. */
+static inline int hop_on(int at, int block) { return at + HOP < block ? at + HOP : 0; }
+
 /* The predictor is refitted every `interval` samples, a multiple of HOP. `memory` is in samples. */
 void whitener_init(whitener *w, memory_pool *pool, int order, int interval, double memory);
 /* One hop of both channels. */

@@ -1,7 +1,7 @@
 /* Four long FIR filters from two inputs to two outputs, with no delay of their own.
  *
- * The first partition of taps is applied in time. The rest is applied in frequency, once a partition, to samples that
- * have already arrived, so the work is spread evenly. New filters fade in from a partition's start.
+ * The partition of input that is being filled is filtered in time, by the head of each filter. Full ones are filtered
+ * in frequency, once a partition, so the work is spread evenly. New filters fade in from a partition's start.
  */
 #ifndef RTSEP_FIR_H
 #define RTSEP_FIR_H
@@ -12,12 +12,13 @@
 
 /* One set of filters, ready to run. */
 typedef struct {
-    float *head; /* [output][input][partition], reversed */
-    float *tail; /* [tail partitions][output][input][spectrum] */
+    float *head;   /* [output][input][partition], reversed */
+    float *tail;   /* [tail partitions][output][input][spectrum], each of the taps in two partitions */
+    int silent[4]; /* first taps of each head that are zero, in whole vectors */
 } fir_bank;
 
 typedef struct {
-    float *recent;  /* [input][2 partitions]: the last partition and the one being filled */
+    float *recent;  /* [input][2 partitions]: zeros, and the partition being filled */
     float *spectra; /* [tail partitions][input][spectrum], a ring that runs from newest to oldest */
     float *tail;    /* [current, previous bank][output][partition] */
 } fir_signal;
@@ -48,6 +49,15 @@ static inline void cut_partition(const rtsep_fft *fft, float *spectrum, int firs
     memset(fft->frame, 0, first * sizeof(float));
     memset(fft->frame + end, 0, (fft->size - end) * sizeof(float));
     fft_forward(fft, fft->frame, spectrum);
+}
+
+/* Copies up to a hop. For a whole one, a constant size spares the start-up cost of a general copy. */
+static inline void copy_in_hop(float *to, const float *from, int count)
+{
+    if (count == HOP)
+        memcpy(to, from, HOP * sizeof(float));
+    else
+        memcpy(to, from, count * sizeof(float));
 }
 
 /* Where the partition being filled goes. */

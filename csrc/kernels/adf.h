@@ -5,36 +5,49 @@
  */
 #pragma once
 
+#include "adf/adf.h"
 #include "kernels/filter.h"
 
 enum { HOP_VECTORS = HOP / LANES };
 
+INLINE vec add_neighbours(vec a, vec b) { return evens(a, b) + odds(a, b); }
+
+/* The totals of two pairs of vectors, for little more than the cost of one. */
+INLINE void totals(const vec y[2], const vec v[2], float y_total[2], float v_total[2])
+{
+    vec sums = add_neighbours(add_neighbours(y[0], y[1]), add_neighbours(v[0], v[1]));
+    UNROLL
+    for (int width = LANES; width > 4; width /= 2)
+        sums = add_neighbours(sums, sums);
+    y_total[0] = sums[0], y_total[1] = sums[1], v_total[0] = sums[2], v_total[1] = sums[3];
+}
+
 KERNEL void adf_filter(adf_hop *hop)
 {
-    for (int i = 0; i < 2; i++) {
-        float leak[HOP] = {0};
-        correlate(leak, hop->y[1 - i] - (hop->padded - 1), hop->filter[i], hop->padded);
-        vec y_sum = {0}, v_sum = {0};
+    vec y_window[2] = {{0}}, v_window[2] = {{0}}, y_energy[2] = {{0}}, v_energy[2] = {{0}}, product = {0};
+    float leak[2][HOP] = {{0}};
+    for (ptrdiff_t k = -hop->padded; k < 0; k += LANES) {
         UNROLL
-        for (int t = 0; t < HOP; t += LANES) {
-            vec y = load(hop->y[i] - hop->lead + t), v = y - load(leak + t);
-            store(hop->v[i] + t, v);
-            y_sum += y * y, v_sum += v * v;
+        for (int i = 0; i < 2; i++) {
+            const vec share = load(hop->profile + hop->padded + k), y = load(hop->y[i] + k), v = load(hop->v[i] + k);
+            y_window[i] += share * y * y, v_window[i] += share * v * v;
         }
-        hop->y_energy[i] = total(y_sum), hop->v_energy[i] = total(v_sum);
-
-        y_sum = v_sum = (vec){0};
-        for (int k = 0; k < hop->padded; k += LANES) {
-            vec share = load(hop->profile + k);
-            vec y = load(hop->y[i] - hop->padded + k), v = load(hop->v[i] - hop->padded + k);
-            y_sum += share * y * y, v_sum += share * v * v;
-        }
-        hop->y_window[i] = total(y_sum), hop->v_window[i] = total(v_sum);
     }
-    vec product = {0};
+    totals(y_window, v_window, hop->y_window, hop->v_window);
+    for (int i = 0; i < 2; i++)
+        correlate(leak[i], hop->y[1 - i] - (hop->padded - 1), hop->filter[i], hop->padded);
     UNROLL
-    for (int t = 0; t < HOP; t += LANES)
-        product += load(hop->y[0] - hop->lead + t) * load(hop->y[1] - hop->lead + t);
+    for (int t = 0; t < HOP; t += LANES) {
+        const vec y[2] = {load(hop->y[0] - hop->lead + t), load(hop->y[1] - hop->lead + t)};
+        product += y[0] * y[1];
+        UNROLL
+        for (int i = 0; i < 2; i++) {
+            const vec v = y[i] - load(leak[i] + t);
+            store(hop->v[i] + t, v);
+            y_energy[i] += y[i] * y[i], v_energy[i] += v * v;
+        }
+    }
+    totals(y_energy, v_energy, hop->y_energy, hop->v_energy);
     hop->y_product = total(product);
 }
 
@@ -80,23 +93,28 @@ INLINE void correct(adf_hop *hop, float gain[2][HOP], float next_cross[2][HOP])
         store(hop->cross[i] + q * LANES, cross[i][q]);
 }
 
-/* filter[k] += profile[k] * sum of gain[s] v[s + k], for `width` vectors of taps. */
-INLINE void update_taps(float *filter, const float *profile, const float *v, const float *gain, int width)
+/* filter[k] += profile[k] * sum of gain[s] v[s + k], for UPDATE_VECTORS of taps. */
+KERNEL __attribute__((noinline)) void update_taps(float *filter, const float *profile, const float *v,
+                                                  const float *gain)
 {
-    vec sum[8] = {{0}};
+    vec sum[UPDATE_VECTORS] = {{0}};
+    UNROLL
     for (int phase = 0; phase < LANES; phase++) {
-        UNROLL
-        for (int m = 0; m < width + HOP_VECTORS - 1; m++) {
-            vec samples = load_once(v + phase + m * LANES);
+        _Pragma("GCC unroll 32") for (int m = 0; m < UPDATE_VECTORS + HOP_VECTORS - 1; m++)
+        {
+            const float *at = v + m * LANES;
+            /* With registers to spare, slides and loads share the work. */
+            const vec samples =
+                LANES == 16 && m % 2 ? slide(load(at - 1), load(at + LANES - 1), phase + 1) : load_once(at + phase);
             UNROLL
             for (int q = 0; q < HOP_VECTORS; q++)
-                if (m >= q && m - q < width)
+                if (m >= q && m - q < UPDATE_VECTORS)
                     sum[m - q] += gain[phase + q * LANES] * samples;
         }
     }
     UNROLL
-    for (int m = 0; m < width; m++)
-        store(filter + m * LANES, load(filter + m * LANES) + load(profile + m * LANES) * sum[m]);
+    for (int m = 0; m < UPDATE_VECTORS; m++)
+        add_to(filter + m * LANES, load(profile + m * LANES) * sum[m]);
 }
 
 KERNEL void adf_adapt(adf_hop *hop)
@@ -105,11 +123,8 @@ KERNEL void adf_adapt(adf_hop *hop)
     correct(hop, gain, next_cross);
     for (int i = 0; i < 2; i++) {
         const float *v = hop->v[1 - i] - (hop->padded - 1);
-        int k = 0;
-        for (; k + 8 * LANES <= hop->padded; k += 8 * LANES)
-            update_taps(hop->filter[i] + k, hop->profile + k, v + k, gain[i], 8);
-        for (; k < hop->padded; k += LANES)
-            update_taps(hop->filter[i] + k, hop->profile + k, v + k, gain[i], 1);
+        for (int k = 0; k < hop->padded; k += UPDATE_VECTORS * LANES)
+            update_taps(hop->filter[i] + k, hop->profile + k, v + k, gain[i]);
 
         vec slope = {0};
         UNROLL

@@ -27,15 +27,15 @@ void matrix_init(pair_matrix *matrix, memory_pool *pool, const rtsep_engine_conf
 
 void matrix_run(pair_matrix *matrix, int signal, uint64_t position, int count, float samples[][HOP])
 {
-    const int offset = (int)(position % matrix->fir.partition);
+    const int offset = (int)(position & (matrix->fir.partition - 1));
     for (int i = 0; i < 2; i++)
-        memcpy(fir_input(&matrix->fir, signal, i) + offset, samples[i], count * sizeof(float));
+        copy_in_hop(fir_input(&matrix->fir, signal, i) + offset, samples[i], count);
     if (!matrix->running)
         return;
     float separated[2][HOP];
     fir_run(&matrix->fir, signal, offset / HOP * HOP, separated);
     for (int i = 0; i < 2; i++)
-        memcpy(samples[i], separated[i] + offset % HOP, count * sizeof(float));
+        copy_in_hop(samples[i], separated[i] + offset % HOP, count);
 }
 
 void matrix_want(pair_matrix *matrix, bool wanted)
@@ -79,7 +79,7 @@ static const fir_bank *next_from_mailbox(pair_matrix *matrix, uint64_t position)
 void matrix_advance(pair_matrix *matrix, uint64_t position)
 {
     fir_matrix *fir = &matrix->fir;
-    const int hop = (int)((position - HOP) % fir->partition);
+    const int hop = (int)((position - HOP) & (fir->partition - 1));
     if (matrix->adf)
         adf_learn(matrix->adf, (const float *[]){fir_input(fir, 0, 0) + hop, fir_input(fir, 0, 1) + hop});
     if (hop + HOP < fir->partition)

@@ -22,7 +22,10 @@ POWER_MEMORY, SPECTRUM_MEMORY, GAMMA_MEMORY, BOOST_MEMORY = 0.025, 2, 10, 4
 
 ENERGY_WEIGHT = 3
 BOOST = 7
-EPSILON = 100
+EPSILON = 100  # with (26) over P^2. It is the paper's 4e-4 on audio that is held at P = 500
+
+PAPER_TAPS, PAPER_RHO, PAPER_GAMMA = 400, 0.999994, 2.4  # the last is gamma's mean
+PAPER_POWER_MEMORY = 0.05  # seconds
 
 
 @dataclass(frozen=True)
@@ -36,7 +39,7 @@ class AdfOptions:
     guard: bool = True
     alpha: float | None = None
     gamma: float | None = None  # gamma(0)
-    published: bool = False
+    published: bool = False  # start from the paper's equations and constants, not from ours
 
     def __post_init__(self) -> None:
         if not all(value is None or 0 <= value < math.inf for value in (self.alpha, self.gamma)):
@@ -45,35 +48,42 @@ class AdfOptions:
 
 def adf_config(method: str, rate: int, taps: int, options: AdfOptions) -> dict[str, float]:
     """The fields of rtsep_adf_config."""
-    energy, gradient, shaped = (
-        method == "vss-adf" if choice is None else choice
-        for choice in (options.energy_gain, options.gradient_gain, options.shaped_steps)
+    energy, gradient = (
+        method == "vss-adf" if choice is None else choice for choice in (options.energy_gain, options.gradient_gain)
     )
+    shaped = method == "vss-adf" and not options.published if options.shaped_steps is None else options.shaped_steps
     span = STEP_SPAN * rate if shaped else math.inf
     active_seconds = (span * -math.expm1(-taps / span) if shaped else taps) / rate
     passes = 3 if method == "block-adf" else 1
-    gamma = options.gamma
-    if gamma is None:  # the paper's 2.4 at its length; longer filters need more to converge in time
-        gamma = 2.4 * max(1, active_seconds / 0.03) if energy else 1
+    # Longer filters than the paper's need more to converge in time.
+    gamma = PAPER_GAMMA * max(1, active_seconds / 0.03) if energy else 1
+    alpha, lead = 0.0025 if passes > 1 else 0.005, min(round(LEAD * rate), taps // 8)
+    gamma_memory, power_memory = GAMMA_MEMORY * rate, POWER_MEMORY * rate
+    if options.published:
+        gamma = 0 if gradient else PAPER_GAMMA if energy else 1
+        alpha, lead = 0.0035 if gradient and not energy else alpha, 0
+        gamma_memory, power_memory = 1 / (1 - PAPER_RHO) if gradient else math.inf, PAPER_POWER_MEMORY * rate
+    gamma = gamma if options.gamma is None else options.gamma
     guard = whole_partitions(GUARD, rate)
     return {
         "taps": taps,
-        "lead": min(round(LEAD * rate), taps // 8),
+        "lead": lead,
         "block": guard * (2 if passes > 1 else 1),
         "passes": passes,
         "guard_interval": guard if options.guard else 0,
         "whitening_order": math.ceil(np.clip(taps / rate / 50, *PREDICTOR) * rate) - 1 if options.whitening else 0,
-        "alpha": (0.0025 if passes > 1 else 0.005) if options.alpha is None else options.alpha,
+        "alpha": alpha if options.alpha is None else options.alpha,
         "energy_weight": ENERGY_WEIGHT if energy else 0,
         "gamma": gamma,
         "gamma_max": max(2.5 * gamma, 6),
         "epsilon": EPSILON if gradient else 0,
         "boost": BOOST if shaped else 0,
         "boost_memory": BOOST_MEMORY * rate,
-        "gamma_memory": GAMMA_MEMORY * rate,
-        "power_memory": POWER_MEMORY * rate,
+        "gamma_memory": gamma_memory,
+        "power_memory": power_memory,
         "spectrum_memory": SPECTRUM_MEMORY * rate,
         "step_span": span,
+        "published": options.published,
     }
 
 
@@ -89,13 +99,23 @@ class AdfState:
 
 class AdfStream(Stream):
     def __init__(self, rate: int, signals: int, latency: int, settings: Settings, options: AdfOptions) -> None:
-        taps = settings.taps or round(FILTER * rate)
+        taps = settings.taps or (PAPER_TAPS if options.published else round(FILTER * rate))
         adf = ffi.new("rtsep_adf_config *", adf_config(settings.method, rate, taps, options))
-        latency = min(latency, taps)
+        latency = min(latency, taps - 1)
         pair = pair_config(rate, taps, latency, REFRESH, fade=0)
         config = ffi.new("rtsep_engine_config *", [rate, 2, signals, taps, latency, pair])
         super().__init__(config, settings, taps, latency, adf)
         self._lead = adf.lead
+        if settings.remainder:  # which the post-filter's stage gives back
+            self.listen()
+
+    def listen(self) -> None:
+        """Starts the network that says who is speaking. It costs several times what ADF does, so it waits for this."""
+        lib.rtsep_engine_listen(self.engine)
+
+    def speaking(self) -> list[float]:
+        self.listen()
+        return super().speaking()
 
     def state(self) -> AdfState:
         filters, gamma, mu = np.empty((2, self.taps), np.float32), ffi.new("double[2]"), ffi.new("double[2]")

@@ -92,7 +92,13 @@ class Separator:
 
     @property
     def speaking(self) -> list[float]:
-        """For each track, the probability that its talker is speaking now."""
+        """For each track, the probability that its talker is speaking now.
+
+        The ADF methods start to listen for this when it is first read, from a second back, and are slower after that.
+        """
+        if isinstance(self._stream, AdfStream):
+            self._stream.listen()
+            self.process(np.empty((0, *self._shape), np.float32))
         return self._stream.speaking()
 
     @property

@@ -7,8 +7,9 @@ from scipy.signal import lfilter
 
 from rtsep import AdfOptions, Separator
 from rtsep.core.native import lib
+from rtsep.evaluation.tir import tir
 from rtsep.separation.adf import adf_config
-from tests.support import RATE, scene
+from tests.support import RATE, at, in_pieces, scene
 
 HOP = 32
 
@@ -59,8 +60,10 @@ def transcription(x, c):
         power, learning = max(y_power.sum(), v_power.sum()) + 1e-20, product**2 < 0.999 * y_power.prod()
         boost *= np.exp(-HOP / c["boost_memory"]) if learning else 1
         mu = np.full(2, 2 * c["alpha"] * (1 + boost) * learning / (profile.sum() * power))  # (8)
-        if c["energy_weight"]:
-            mu *= v_power[::-1] / (v_power[::-1] + c["energy_weight"] * v_power + 1e-20)  # (25)
+        if c["energy_weight"] and c["published"]:
+            mu *= v_power[::-1] / power  # (25)
+        elif c["energy_weight"]:
+            mu *= v_power[::-1] / (v_power[::-1] + c["energy_weight"] * v_power + 1e-20)
         y_window, v_window = ((profile * last(signal, start - 1) ** 2).sum(1) for signal in (y, v))
         window = np.maximum(y_window + (own**2).sum(1)[::-1], v_window + (ahead**2).sum(1)[::-1])
         step, slope = np.minimum(gamma * mu, 0.5 / (window + 1e-20)), np.zeros(2)
@@ -69,7 +72,8 @@ def transcription(x, c):
             slope += v[:, t - 1 - lead] * v[:, t] * (profile * last(v, t - 1) * last(y, t)).sum(1)
             g += (step * v[:, t - lead])[:, None] * profile * last(v, t)  # (9)
         rise = c["epsilon"] * mu * slope * v_window / (profile.sum() * power) ** 2  # (26)
-        gamma = np.clip(c["gamma"] + np.exp(-HOP / c["gamma_memory"]) * (gamma - c["gamma"]) + rise, 0, c["gamma_max"])
+        rest = 0 if c["published"] else c["gamma"]
+        gamma = np.clip(rest + np.exp(-HOP / c["gamma_memory"]) * (gamma - rest) + rise, 0, c["gamma_max"])
         if c["guard_interval"] and done * HOP % c["guard_interval"] == 0:
             g = guarded(g, lead)
     return g, gamma
@@ -80,6 +84,8 @@ CASES = [
     ("vss-adf", 75, AdfOptions(whitening=False, shaped_steps=False)),
     ("vss-adf", 160, AdfOptions(energy_gain=False)),
     ("vss-adf", 160, AdfOptions(gradient_gain=False, guard=False)),
+    ("vss-adf", 400, AdfOptions(published=True, whitening=False)),
+    ("vss-adf", 209, AdfOptions(published=True, gradient_gain=False)),
     ("adf", 400, AdfOptions()),
     ("block-adf", 128, AdfOptions()),
 ]
@@ -111,3 +117,42 @@ def test_audio_passes_through_the_learned_filters(isa):
     np.testing.assert_allclose(cross, -g12 * own, atol=1e-4)
     colouring = 1 - 0.9 * g12 * g21
     assert np.mean(abs(abs(own * colouring) - 1)) < np.mean(abs(abs(colouring) - 1)) / 2
+
+
+def test_the_published_form_has_the_papers_constants():
+    c = adf_config("vss-adf", RATE, 400, AdfOptions(published=True))
+    assert (c["alpha"], c["gamma"], c["lead"], c["boost"], c["step_span"]) == (0.005, 0, 0, 0, np.inf)
+    assert np.exp(-1 / c["gamma_memory"]) == pytest.approx(0.999994, abs=1e-9)
+    assert adf_config("vss-adf", RATE, 400, AdfOptions(published=True, energy_gain=False))["alpha"] == 0.0035
+    assert Separator(RATE, "vss-adf", adf=AdfOptions(published=True)).taps == 400
+
+
+@pytest.mark.parametrize("taps", [32, 129, 400])
+def test_published_outputs_are_equation_6(taps):
+    separator, audio = Separator(RATE, "vss-adf", taps, adf=AdfOptions(published=True)), scene().mix[: 17 * 2048]
+    separator.process(audio[:-2048])
+    g, out = separator.adf_state.cross_filters, separator.process(audio[-2048:])
+    v = audio - np.transpose([lfilter(g[i], 1, audio[:, 1 - i]) for i in (0, 1)])
+    assert abs(v - audio).max() > 1e-3
+    np.testing.assert_allclose(out[-1500:], v[: -separator.latency][-1500:], atol=1e-5)
+
+
+@pytest.mark.parametrize("level", [1e-3, 32768])
+def test_the_published_gains_beat_the_baseline_at_any_level(level):
+    signals, options = scene().signals * level, AdfOptions(published=True)
+    plain, gained = (
+        tir(Separator(RATE, method, carried=2, adf=options).process(signals)[at(9) :]).mean()
+        for method in ("adf", "vss-adf")
+    )
+    assert gained > plain + 0.5 > 5
+
+
+def test_who_is_speaking_is_known_when_first_asked_and_changes_no_sample():
+    audio = scene("podcast", taking_turns=True).mix[: at(7)]
+    asked, early = Separator(RATE, "vss-adf"), Separator(RATE, "vss-adf")
+    assert early.speaking == [0, 0]
+    first = asked.process(audio[: at(6) + 5])
+    assert asked.speaking[1] > 0.5 > asked.speaking[0]
+    out = np.r_[first, asked.process(audio[at(6) + 5 :])]
+    assert np.array_equal(out, in_pieces(early.process, 1000, audio))
+    assert np.array_equal(out, Separator(RATE, "vss-adf").process(audio))

@@ -23,6 +23,7 @@ typedef struct {
     double power_memory;    /* of the short-term powers */
     double spectrum_memory; /* of the whitener */
     double step_span;       /* lag at which a tap's step has fallen to 1 / e; infinity for equal steps */
+    bool published;         /* (25) is over P, (26) relaxes to 0, and the outputs keep their colouring */
 } rtsep_adf_config;
 
 /* ---- The streaming engine ---- */
@@ -59,9 +60,12 @@ rtsep_engine *rtsep_engine_create(const rtsep_engine_config *config, const rtsep
 void rtsep_engine_destroy(rtsep_engine *engine);
 /* `in` and `out` are [frames][signals][microphones], and may be the same memory. */
 void rtsep_engine_process(rtsep_engine *engine, const float *in, float *out, size_t frames);
-/* Any thread may call these two. */
+/* Any thread may call these three. */
 rtsep_engine_status rtsep_engine_report(const rtsep_engine *engine);
 void rtsep_engine_restart(rtsep_engine *engine);
+/* ADF needs no post-filter, and costs far less than one, so its audio passes `post` by until this is called. The next
+ * rtsep_engine_process, even of no frames, then starts by letting `post` hear the last second. */
+void rtsep_engine_listen(rtsep_engine *engine);
 
 /* ADF engines. filters is [2][taps], g12 and then g21; gamma and mu are [2] in the same order. */
 void rtsep_engine_read_adf(const rtsep_engine *engine, float *filters, double *gamma, double *mu);
