@@ -1,22 +1,43 @@
 """rtsep identify"""
 
 from pathlib import Path
+from typing import Any, get_args
 
 import click
 
 from rtsep.cli import options
-from rtsep.cli.options import PATH
+from rtsep.cli.options import PATH, Number
+from rtsep.echo.network_options import Decorrelator, Leak, NetworkOptions, Topology, Weights
+
+METHODS = "least-squares", "diffusion"
+
+
+def _network_option(name: str, kind: click.ParamType, text: str) -> Any:
+    return click.option(f"--{name}", type=kind, help=f"Diffusion: {text}  [default: {getattr(NetworkOptions, name)}]")
 
 
 @click.command("identify", short_help="Estimate an acoustic path from one or several takes.")
 @click.argument("files", nargs=-1, required=True, type=PATH, metavar="PLAYED RECORDED [PLAYED RECORDED]...")
 @click.option("-o", "--output", type=PATH, default="response.wav", show_default=True, metavar="FILE")
 @click.option("--plot", type=PATH, metavar="FILE.png", help="By default, beside the response.")
+@click.option("--method", type=click.Choice(METHODS), default=METHODS[0], show_default=True)
+@_network_option("topology", click.Choice(get_args(Topology)), "which takes are linked.")
+@_network_option("weights", click.Choice(get_args(Weights)), "how a take weighs its neighbours.")
+@_network_option("leak", click.Choice(get_args(Leak)), "the rule for the leak.")
+@_network_option("gamma", Number(0, 1), "the leak's size, as a share of the input's power.")
+@_network_option("decorrelator", click.Choice(get_args(Decorrelator)), "hmm is the paper's one tap.")
 @options.taps
 @options.force
 @options.as_json
 def command(
-    files: tuple[Path, ...], output: Path, plot: Path | None, taps: int | None, force: bool, as_json: bool
+    files: tuple[Path, ...],
+    output: Path,
+    plot: Path | None,
+    method: str,
+    taps: int | None,
+    force: bool,
+    as_json: bool,
+    **choices: Any,
 ) -> None:
     """Estimate the impulse response from a loudspeaker to the microphones.
 
@@ -27,11 +48,15 @@ def command(
         raise click.UsageError("the files come in pairs: what was played, then what was recorded")
     if str(output) == "-" or not output.name:
         raise click.UsageError("the response goes in a file")
+    chosen = {name: value for name, value in choices.items() if value is not None}
+    if chosen and method != "diffusion":
+        raise click.UsageError(f"--{next(iter(chosen))} needs --method diffusion")
 
     from rtsep.jobs.identify import identify_files
 
     pairs = list(zip(files[::2], files[1::2], strict=True))
-    result = identify_files(pairs, output, plot or output.with_suffix(".png"), taps, force)
+    network = NetworkOptions(**chosen) if method == "diffusion" else None
+    result = identify_files(pairs, output, plot or output.with_suffix(".png"), taps, force, network)
     if as_json:
         options.print_json(result)
         return

@@ -1,12 +1,10 @@
-"""Estimates an acoustic path from takes of what was played and what was recorded.
+"""Estimates an acoustic path from takes of what was played and what was recorded, by least squares.
 
-The takes are the nodes of a fully linked diffusion network, in block form: each node computes the gradient over its
-whole take, the combination weighs the nodes by how little noise they have, and the step is fully decorrelated. So three
-rounds reach what sample-by-sample adaptation only approaches.
+It minimises the sum of the takes' squared errors, each over that take's noise power. Every round measures the noises,
+and then takes a Newton step, which conjugate gradients find. take_network.py has the other method.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 from scipy.fft import irfft, next_fast_len, rfft
@@ -15,19 +13,12 @@ from scipy.sparse.linalg import LinearOperator, cg
 
 from rtsep.core.arrays import Doubles, Floats
 
-ROUNDS, STEPS = 3, 100  # of adapting and combining, and of conjugate gradients within each
+ROUNDS, STEPS = 3, 100  # of Newton steps, and of conjugate gradients within each
 FURTHEST = 20  # seconds by which a recording may start before or after its playing
 LEAK = 1e-5  # of the played signal's mean power: it keeps unplayed frequencies at zero
 AHEAD = 0.005  # seconds of response before the direct sound
 
 Take = tuple[Floats, Floats]  # (frames,) played and (frames, microphones) recorded
-
-
-@dataclass(frozen=True)
-class Path:
-    response: Doubles  # (taps, microphones), from AHEAD seconds before the direct sound
-    delays: list[float]  # of the direct sound in each take, in seconds
-    fits: list[float]  # dB by which each recording exceeds what the response leaves of it
 
 
 def _likeness(take: Take, size: int) -> np.ndarray:
@@ -47,23 +38,28 @@ def _peak(spectrum: np.ndarray, size: int) -> float:
     return top + float(fractions[np.abs(between).argmax()])
 
 
-class _Node:
+class AlignedTake:
     def __init__(self, take: Take, delay: float, taps: int) -> None:
-        """The played signal is moved `delay` samples later, so that every node sees the same response."""
+        """The played signal is moved `delay` samples later, so that every take sees the same response."""
         played, recorded = take
-        self._taps, self.recorded = taps, recorded.T - recorded.mean(0, np.float64)[:, None]
-        self._size = size = next_fast_len(max(len(played), len(recorded)) + int(abs(delay)) + 2 * taps, True)
-        self._played = rfft(played.astype(np.float64), size) * np.exp(-2j * np.pi * delay * np.fft.rfftfreq(size))
-        self.autocorrelation = irfft(np.abs(self._played) ** 2, size)[:taps]
+        self.taps, self.recorded = taps, recorded.T - recorded.mean(0, np.float64)[:, None]
+        self.size = size = next_fast_len(max(len(played), len(recorded)) + int(abs(delay)) + 2 * taps, True)
+        self.played = rfft(played.astype(np.float64), size) * np.exp(-2j * np.pi * delay * np.fft.rfftfreq(size))
+        self.autocorrelation = irfft(np.abs(self.played) ** 2, size)[:taps]
+        self.level = float(np.mean(self.recorded**2)) + 1e-30
 
-    def adapt(self, response: Doubles) -> tuple[Doubles, float]:
-        """The gradient over the whole take, and the power of what the response leaves of it."""
-        error = (
-            self.recorded - irfft(rfft(response, self._size) * self._played, self._size)[:, : self.recorded.shape[1]]
-        )
-        return irfft(rfft(error, self._size) * self._played.conj(), self._size)[:, : self._taps], float(
-            np.mean(error**2)
-        )
+    def error(self, response: Doubles) -> Doubles:
+        """What a (microphones, taps) response leaves of the recording."""
+        heard: Doubles = irfft(rfft(response, self.size) * self.played, self.size)
+        return np.asarray(self.recorded - heard[:, : self.recorded.shape[1]])
+
+    def noise(self, error: Doubles) -> float:
+        return float(np.mean(error**2)) + 1e-15 * self.level
+
+    def gradient(self, response: Doubles) -> tuple[Doubles, float]:
+        """The gradient over the whole take, and the noise."""
+        error = self.error(response)
+        return irfft(rfft(error, self.size) * self.played.conj(), self.size)[:, : self.taps], self.noise(error)
 
 
 def _decorrelated(gradient: Doubles, autocorrelation: Doubles) -> Doubles:
@@ -81,26 +77,33 @@ def _decorrelated(gradient: Doubles, autocorrelation: Doubles) -> Doubles:
     return np.array([cg(system, row, rtol=1e-5, maxiter=STEPS, M=inverse)[0] for row in gradient])
 
 
-def identify(takes: Sequence[Take], rate: int, taps: int) -> Path:
-    """Each take may have its own delay, as separate runs of a sound card do."""
+def align(takes: Sequence[Take], rate: int, taps: int) -> tuple[list[AlignedTake], list[float]]:
+    """Also returns the delays in seconds. Each take may have its own, as separate runs of a sound card do."""
     longest = max(len(signal) for take in takes for signal in take)
     size = next_fast_len(longest + min(longest, FURTHEST * rate), True)
     likenesses = [_likeness(take, size) for take in takes]
     first = round(_peak(likenesses[0], size))
     delays = [first, *(first + _peak(likeness * likenesses[0].conj(), size) for likeness in likenesses[1:])]
-    nodes = [_Node(take, delay - round(AHEAD * rate), taps) for take, delay in zip(takes, delays, strict=True)]
-    response = np.zeros((takes[0][1].shape[1], taps))
-    levels = np.array([np.mean(node.recorded**2) for node in nodes]) + 1e-30
-    for done in range(ROUNDS + 1):
-        gradients, noises = map(np.array, zip(*(node.adapt(response) for node in nodes), strict=True))
-        noises += 1e-15 * levels
-        if done < ROUNDS:
-            weights = noises.min() / noises
-            autocorrelation = weights @ np.array([node.autocorrelation for node in nodes])
-            leak = LEAK * autocorrelation[0] + 1e-30
-            autocorrelation[0] += leak
-            response += _decorrelated(np.tensordot(weights, gradients, 1) - leak * response, autocorrelation)
-    return Path(response.T, [delay / rate for delay in delays], list(10 * np.log10(levels / noises)))
+    aligned = [AlignedTake(take, delay - round(AHEAD * rate), taps) for take, delay in zip(takes, delays, strict=True)]
+    return aligned, [delay / rate for delay in delays]
+
+
+def least_squares(takes: Sequence[AlignedTake]) -> Doubles:
+    """The response as (microphones, taps)."""
+    response = np.zeros((len(takes[0].recorded), takes[0].taps))
+    for _ in range(ROUNDS):
+        gradients, noises = map(np.array, zip(*(take.gradient(response) for take in takes), strict=True))
+        weights = noises.min() / noises
+        autocorrelation = weights @ np.array([take.autocorrelation for take in takes])
+        leak = LEAK * autocorrelation[0] + 1e-30
+        autocorrelation[0] += leak
+        response += _decorrelated(np.tensordot(weights, gradients, 1) - leak * response, autocorrelation)
+    return response
+
+
+def fits(takes: Sequence[AlignedTake], response: Doubles) -> list[float]:
+    """dB by which each recording exceeds what the response leaves of it."""
+    return [float(10 * np.log10(take.level / take.noise(take.error(response)))) for take in takes]
 
 
 def reverberation_time(response: Doubles, rate: int) -> float | None:
