@@ -8,6 +8,7 @@ from rtsep.audio.reading import Source
 from rtsep.audio.resampling import BEST, Ratio, resampled
 from rtsep.clock.alignment import Alignment, align
 from rtsep.clock.follower import LEAD
+from rtsep.clock.gaps import with_exact_gaps
 from rtsep.clock.narrowband import Narrowband, narrowband
 from rtsep.clock.placement import Placement
 from rtsep.core.arrays import Floats
@@ -67,7 +68,8 @@ def reference_for(source: Source, microphones: Source, blocks: Blocks | None) ->
     if blocks is None or microphones.pipe is not None:
         return Reference(source, microphones, None)
     with narrowband((block[:, :1] for block in blocks()), microphones.rate) as heard, narrowband_of(source) as played:
-        found = align(heard, played)
+        if found := align(heard, played):
+            found = with_exact_gaps(heard, played, found)
     if found and (fault := drift_fault(microphones, source, found.drift)):
         raise InputError(fault)
     return Reference(source, microphones, found)

@@ -48,6 +48,7 @@ class Alignment:
     steps: list[tuple[float, float]] = field(default_factory=list)  # the time and the size of each
     span: tuple[float, float] = (-np.inf, np.inf)  # from the first shared sound to the last
     leak: tuple[float, float] | None = None  # on a call: the least and the most of the delay that is the network's
+    bounds: list[tuple[float, float]] = field(default_factory=list)  # of each step: the shared sound on either side
 
     @property
     def drift(self) -> float:
@@ -123,12 +124,14 @@ class _Pass:
         """Each second gets the drift that was fitted around it, and the delay lies midway between the talkers'."""
         fitted_by = np.minimum(np.arange(self.end) - self.start + MEMORY // 2, len(self.drifts) - 1)
         drifts = np.array(self.drifts)[np.maximum(fitted_by, min(MEMORY, len(self.drifts) - 1))]
-        steps = [(place, step.size) for place, step in zip(self.places, self.tracker.steps, strict=True)]
-        steps = [step for step in steps if abs(step[1]) > SMALLEST_STEP / 2]  # the others were a moving head
+        placed = zip(self.places, self.tracker.steps, strict=True)
+        real = [(place, step) for place, step in placed if abs(step.size) > SMALLEST_STEP / 2]  # not a moving head
+        steps = [(place, step.size) for place, step in real]
+        bounds = [(min(step.after, place), max(step.before, place - min(step.size, 0))) for place, step in real]
         last = self.tracker.midway(self.end)
         offset = (self._delay if last is None else last - sum(size for _, size in steps)) - float(drifts.sum())
         slight = np.abs(drifts).max() < ONE_CLOCK + 2 * self.tracker.uncertainty and abs(drifts.sum()) < UNFELT
-        return Alignment(offset, np.zeros(1) if slight else drifts, steps, (self.start, self.end))
+        return Alignment(offset, np.zeros(1) if slight else drifts, steps, (self.start, self.end), bounds=bounds)
 
 
 def _followed(tracks: Tracks, stretches: list[Stretch], drift: float, twins: float = 0) -> _Pass:
