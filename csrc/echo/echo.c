@@ -20,8 +20,10 @@ struct rtsep_echo {
     _Atomic uint64_t glitches;
     float (*waiting)[DELAY_REACH + HOP]; /* each track waits for the samples that the reference's interpolator needs */
     delay_line references[MAX_REFERENCES];
+    double least_delay; /* below 0 by as much as the reference has been read ahead */
     steered_delay timing;
     echo_source source;
+    diffusion_source nodes;
     echo_filter filters[RTSEP_MOST_MICROPHONES];
     offset_tracker offsets[RTSEP_MOST_MICROPHONES];
     echo_suppressor suppressor;
@@ -40,8 +42,10 @@ rtsep_echo *rtsep_echo_create(const rtsep_echo_config *config)
     for (int r = 0; r < config->references; r++)
         delay_line_init(&echo->references[r], &pool, config->longest_delay);
     echo_source_init(&echo->source, &pool, &echo->config);
+    if (config->nodes)
+        diffusion_source_init(&echo->nodes, &pool, &echo->config);
     for (int m = 0; m < config->microphones; m++)
-        echo_filter_init(&echo->filters[m], &pool, &echo->source);
+        echo_filter_init(&echo->filters[m], &pool, &echo->source, config->nodes ? &echo->nodes : NULL);
     if (config->suppressor.reach)
         suppressor_init(&echo->suppressor, &pool, &echo->config, config->block / (config->block % (4 * HOP) ? 2 : 4));
     ring_init(&echo->feed, &pool, FEED_WIDTH, config->backlog);
@@ -51,6 +55,12 @@ rtsep_echo *rtsep_echo_create(const rtsep_echo_config *config)
 void rtsep_echo_destroy(rtsep_echo *echo) { pool_release(echo->pool); }
 
 int rtsep_echo_latency(const rtsep_echo *echo) { return DELAY_REACH + echo->config.suppressor.reach; }
+
+int rtsep_echo_take_notes(rtsep_echo *echo, float *notes)
+{
+    echo->suppressor.notes = notes;
+    return echo->suppressor.design.step;
+}
 
 uint64_t rtsep_echo_glitches(const rtsep_echo *echo) { return echo->glitches; }
 
@@ -64,6 +74,7 @@ bool rtsep_echo_steer(rtsep_echo *echo, const rtsep_steering *steering)
 void rtsep_echo_rewind(rtsep_echo *echo)
 {
     echo->position = 0;
+    echo->least_delay = 0;
     echo->feed.read = 0;
     echo->feed.written = 0;
     echo->timing = (steered_delay){0};
@@ -71,10 +82,19 @@ void rtsep_echo_rewind(rtsep_echo *echo)
     for (int r = 0; r < echo->config.references; r++)
         echo->references[r].written = 0;
     echo_source_silence(&echo->source);
+    if (echo->config.nodes)
+        diffusion_source_silence(&echo->nodes);
     for (int m = 0; m < echo->config.microphones; m++)
-        memset(echo->filters[m].tail, 0, echo->config.block * sizeof(float));
+        echo_filter_silence(&echo->filters[m], &echo->source);
     if (echo->config.suppressor.reach)
         suppressor_silence(&echo->suppressor);
+}
+
+void rtsep_echo_read_ahead(rtsep_echo *echo, const float *far, int frames)
+{
+    for (int r = 0; r < echo->config.references; r++)
+        echo->glitches += delay_line_write(&echo->references[r], far + r, echo->config.references, frames);
+    echo->least_delay -= frames;
 }
 
 /* Returns how many samples were not sound. */
@@ -86,7 +106,8 @@ static int take_references(rtsep_echo *echo, const float *far, int offset, int c
         glitches += delay_line_write(&echo->references[r], far + r, references, count);
     for (int t = 0; t < count; t++) {
         const uint64_t frame = echo->position + t;
-        const double steered = delay_at(&echo->timing, frame), delay = steered > 0 ? steered : 0;
+        const double steered = delay_at(&echo->timing, frame),
+                     delay = steered > echo->least_delay ? steered : echo->least_delay;
         float sum = 0;
         for (int r = 0; r < references; r++)
             sum += echo_source_input(&echo->source, r)[offset + t] =
@@ -111,12 +132,19 @@ static void end_hop(rtsep_echo *echo, int hop)
     ring_write(&echo->feed, *echo->feed_hop, HOP);
     for (int k = 0; k < echo->config.signals * microphones; k++)
         memcpy(echo->waiting[k], echo->waiting[k] + HOP, DELAY_REACH * sizeof(float));
+    if (echo->config.nodes)
+        diffusion_source_take_hop(&echo->nodes, &echo->source, hop);
+    for (int m = 0; m < microphones; m++)
+        echo_filter_end_hop(&echo->filters[m], &echo->source, hop);
 
     if (end == echo->config.block) {
-        if (delay_at(&echo->timing, echo->position) < 0) /* it has drifted into the future, and stops there */
-            echo->timing.delay = 0, echo->timing.since = echo->position;
+        if (delay_at(&echo->timing, echo->position) <
+            echo->least_delay) /* it has drifted into the future, and stops there */
+            echo->timing.delay = echo->least_delay, echo->timing.since = echo->position;
         const bool afresh = steering_take(&echo->timing, echo->position);
         echo_source_take_block(&echo->source);
+        if (echo->config.nodes)
+            diffusion_source_advance(&echo->nodes, &echo->source);
         for (int m = 0; m < microphones; m++) {
             if (afresh)
                 echo_filter_restart(&echo->filters[m], &echo->source);
@@ -149,7 +177,7 @@ static void process_within_hop(rtsep_echo *echo, const float *in, const float *f
         }
         if (echo->config.suppressor.reach)
             suppressor_run(&echo->suppressor, k / microphones, k % microphones, hop % echo->suppressor.design.step,
-                           clean);
+                           echo->waiting[k], clean);
         for (int t = 0; t < count; t++)
             out[t * width + k] = clean[offset - hop + t];
     }

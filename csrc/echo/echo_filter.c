@@ -3,15 +3,11 @@
 #include <math.h>
 #include <string.h>
 
-#include "dsp/fir.h"
-
 /* Memories and rates are for a block of 16 ms. */
 static const float STEADY_WANDER = 3e-7f; /* variance that a weight gains each block, over its power */
 static const float QUICK_WANDER = 7e-3f;
-static const float CERTAINTY = 0.25f;  /* of the doubt that a whole step removes; blocks overlap, so it is below 1 */
-static const float NOISE_KEEP = 0.72f; /* the error's memory, as the estimate of the near end's power */
-static const float NOISE_WEIGHT = 4;
-static const float FLOOR = 0.03f; /* of the mean missed echo, added to each bin's: strong bins leak into weak ones */
+static const float NETWORK_WANDER = 1.5e-6f; /* the same for a steady network, which has one doubt for all weights */
+static const float STEADY_CAUTION = 6;
 static const float LEAST = 2, MOST = 20; /* doubt, over the gain that would explain the error, and the microphone */
 static const float ENERGY_KEEP = 0.9f;
 static const float BETTER = 0.7f,
@@ -21,55 +17,70 @@ static const float TRIAL = 10, TRIAL_SCORED = 6; /* blocks; the first few are st
 static const float UNSETTLED = 60;               /* blocks after a start or a passed trial that need no trial */
 static const float NO_TALK = 0.05f;              /* nor does an error below this share of the microphone */
 static const float YOUTH = 8;                    /* blocks for which both filters are quick */
-enum { CUTS = 2 };                               /* partitions that are cut back to their length each block */
 
-static void kalman_init(kalman_filter *filter, memory_pool *pool, const echo_source *source)
+static void estimate_init(path_estimate *estimate, memory_pool *pool, const echo_source *source)
 {
-    const size_t stride = source->fft.stride;
-    *filter = (kalman_filter){
-        .error = pool_floats(pool, 1 + source->block),
-        .noise = pool_floats(pool, stride),
-        .total = pool_floats(pool, stride),
-        .recent_error = pool_floats(pool, stride),
-    };
-    for (int r = 0; r < source->references; r++) {
-        filter->weights[r] = pool_floats(pool, source->partitions * 2 * stride);
-        filter->doubt[r] = pool_floats(pool, source->partitions * stride);
-    }
+    *estimate =
+        (path_estimate){.error = pool_floats(pool, 1 + source->block), .doubt = pool_floats(pool, source->fft.stride)};
+    for (int r = 0; r < source->references; r++)
+        estimate->weights[r] = pool_floats(pool, (size_t)source->partitions * 2 * source->fft.stride);
 }
 
-void echo_filter_init(echo_filter *filter, memory_pool *pool, const echo_source *source)
+void echo_filter_init(echo_filter *filter, memory_pool *pool, const echo_source *source, const diffusion_source *nodes)
 {
     *filter = (echo_filter){
+        .nodes = nodes,
         .microphone = pool_floats(pool, 1 + source->block),
         .tail = pool_floats(pool, source->block),
         .recent_power = pool_floats(pool, source->fft.stride),
     };
-    kalman_init(&filter->steady, pool, source);
-    kalman_init(&filter->quick, pool, source);
-    kalman_init(&filter->frozen, pool, source);
+    estimate_init(&filter->steady, pool, source);
+    estimate_init(&filter->quick, pool, source);
+    estimate_init(&filter->frozen, pool, source);
+    if (nodes) {
+        diffusion_target_init(&filter->target, pool, nodes);
+        diffusion_init(&filter->steady.network, pool, nodes, source, STEADY_CAUTION);
+        diffusion_init(&filter->quick.network, pool, nodes, source, 1);
+    } else {
+        kalman_init(&filter->steady.kalman, pool, source);
+        kalman_init(&filter->quick.kalman, pool, source);
+    }
     for (int r = 0; r < source->references; r++)
         filter->head[r] = pool_floats(pool, source->block);
     if (!pool->failed)
         echo_filter_restart(filter, source);
 }
 
-static void kalman_restart(kalman_filter *filter, const echo_source *source)
+static size_t weight_bytes(const echo_source *source)
 {
-    for (int r = 0; r < source->references; r++) {
-        memset(filter->weights[r], 0, (size_t)source->partitions * 2 * source->fft.stride * sizeof(float));
-        memset(filter->doubt[r], 0, (size_t)source->partitions * source->fft.stride * sizeof(float));
-    }
-    filter->energy = 0;
+    return sizeof(float) * source->partitions * 2 * source->fft.stride;
+}
+
+static void estimate_restart(path_estimate *estimate, const echo_filter *filter, const echo_source *source)
+{
+    for (int r = 0; r < source->references; r++)
+        memset(estimate->weights[r], 0, weight_bytes(source));
+    if (filter->nodes)
+        diffusion_restart(&estimate->network);
+    else
+        kalman_restart(&estimate->kalman, source);
+    estimate->energy = 0;
 }
 
 void echo_filter_restart(echo_filter *filter, const echo_source *source)
 {
-    kalman_restart(&filter->steady, source);
-    kalman_restart(&filter->quick, source);
+    estimate_restart(&filter->steady, filter, source);
+    estimate_restart(&filter->quick, filter, source);
     filter->energy = filter->fit = filter->size = 0;
     filter->youth = filter->trial = filter->trust = 0;
     filter->unsettled = UNSETTLED;
+    filter->target.age = 0;
+}
+
+void echo_filter_silence(echo_filter *filter, const echo_source *source)
+{
+    memset(filter->tail, 0, source->block * sizeof(float));
+    filter->target.age = 0;
 }
 
 void echo_filter_run(echo_filter *filter, const echo_source *source, int offset, float out[HOP])
@@ -87,92 +98,58 @@ void echo_filter_run(echo_filter *filter, const echo_source *source, int offset,
     }
 }
 
-static echo_path path_of(const kalman_filter *filter, const echo_source *source, int r)
+void echo_filter_end_hop(echo_filter *filter, const echo_source *source, int offset)
 {
-    return (echo_path){source->partitions, source->newest,   source->fft.stride,
-                       filter->weights[r], filter->doubt[r], source->profile};
+    if (!filter->nodes)
+        return;
+    diffusion_target_take_hop(&filter->target, filter->nodes, echo_filter_input(filter), offset);
+    diffusion_learn_hop(&filter->steady.network, &filter->target, filter->nodes, source);
+    diffusion_learn_hop(&filter->quick.network, &filter->target, filter->nodes, source);
 }
 
 /* What the partitions from `first` on make of the newest spectra, left in the second half of the transform's frame. */
-static const float *predict(const kalman_filter *filter, const echo_source *source, int first)
+static const float *predict(const path_estimate *filter, const echo_source *source, int first)
 {
     memset(source->work, 0, 2 * source->fft.stride * sizeof(float));
     for (int r = 0; r < source->references; r++) {
-        const echo_path path = path_of(filter, source, r);
+        const echo_path path = path_of(source, filter->weights[r], NULL);
         source->kernels->echo_predict(&path, source->history[r], first, source->work);
     }
     fft_inverse(&source->fft, source->work, source->fft.frame);
     return source->fft.frame + source->block;
 }
 
-static float mean(const float *row, int stride)
-{
-    float sum = 0;
-#pragma omp simd reduction(+ : sum)
-    for (int f = 0; f < stride; f++)
-        sum += row[f];
-    return sum / (float)stride;
-}
-
-/* out = scale power / heard, over five neighbouring bins: the gain that would explain this power as echo. */
-static void gain_to_explain(const echo_source *source, const float *restrict power, float scale, float *restrict out)
-{
-    const int stride = source->fft.stride;
-    const float *restrict heard = source->heard, floor = 5e-4f * mean(heard, stride) + 1e-20f;
-    for (int f = 2; f < stride - 2; f++)
-        out[f] = scale * (power[f - 2] + power[f - 1] + power[f] + power[f + 1] + power[f + 2]) /
-                 (heard[f - 2] + heard[f - 1] + heard[f] + heard[f + 1] + heard[f + 2] + floor);
-    out[0] = out[1] = out[2], out[stride - 1] = out[stride - 2] = 0;
-}
-
-/* A partition's taps must end with its block, or the transform wraps them round. They are left in the frame. */
-static void cut_back(const echo_source *source, float *weights)
-{
-    cut_partition(&source->fft, weights, 0, source->block);
-}
-
-static void update(kalman_filter *filter, const echo_filter *owner, const echo_source *source, float wander,
+/* Learns from a block. The doubt gains `wander` of the weights' power, and stays above `least`. */
+static void update(path_estimate *estimate, const echo_filter *filter, const echo_source *source, float wander,
                    float least)
 {
-    const int stride = source->fft.stride;
-    float *restrict gain = source->work, *restrict inverse = gain + 2 * stride;
-    float *lower = gain + 3 * stride, *upper = gain + 4 * stride, *wanders = gain + 5 * stride;
-    transform_decorrelated(source, filter->error + 1, source->block, gain);
-    follow_power(filter->noise, gain, stride, paced(source, NOISE_KEEP));
-    follow_power(filter->recent_error, gain, stride, paced(source, 0.9f));
-    memset(inverse, 0, stride * sizeof(float));
-    for (int r = 0; r < source->references; r++) {
-        const echo_path path = path_of(filter, source, r);
-        source->kernels->echo_residual(&path, source->whitened[r], inverse);
+    if (!filter->nodes) {
+        const kalman_lesson lesson = {estimate->error + 1, filter->recent_power, wander, least, MOST};
+        kalman_update(&estimate->kalman, source, &lesson, estimate->weights, estimate->doubt);
+        return;
     }
-    const float floor = FLOOR * mean(inverse, stride) + SILENCE;
-    for (int f = 0; f < stride; f++) {
-        inverse[f] = 1 / (inverse[f] + NOISE_WEIGHT * filter->noise[f] + floor);
-        gain[f] *= inverse[f], gain[stride + f] *= inverse[f];
-        wanders[f] = wander * source->pace;
-    }
-    gain_to_explain(source, filter->recent_error, least, lower);
-    gain_to_explain(source, owner->recent_power, MOST, upper);
-    const echo_step step = {gain, inverse, lower, upper, wanders, CERTAINTY, source->leak};
-    memset(filter->total, 0, stride * sizeof(float));
-    for (int r = 0; r < source->references; r++) {
-        const echo_path path = path_of(filter, source, r);
-        source->kernels->echo_update(&path, source->whitened[r], &step, filter->total);
-        for (int k = 0; k < CUTS && source->partitions > 1; k++)
-            cut_back(source, path.weights + (size_t)(1 + (owner->turn + k) % (source->partitions - 1)) * 2 * stride);
-    }
+    diffusion_reconsider(&estimate->network, &filter->target, filter->nodes, source, wander, least, MOST);
+    for (int r = 0; r < source->references; r++)
+        diffusion_transform(&estimate->network, source, r, estimate->weights[r]);
+    for (int f = 0; f < source->fft.stride; f++)
+        estimate->doubt[f] = estimate->network.hop.doubt;
 }
 
-static void take_over(kalman_filter *to, const kalman_filter *from, const echo_source *source, bool with_doubt)
+static void copy_weights(path_estimate *to, const path_estimate *from, const echo_source *source)
 {
-    const int count = source->partitions * source->fft.stride;
-    for (int r = 0; r < source->references; r++) {
-        memcpy(to->weights[r], from->weights[r], 2 * (size_t)count * sizeof(float));
-        for (int k = 0; k < count && with_doubt; k++)
-            to->doubt[r][k] = fmaxf(to->doubt[r][k], INHERIT * from->doubt[r][k]);
-    }
+    for (int r = 0; r < source->references; r++)
+        memcpy(to->weights[r], from->weights[r], weight_bytes(source));
+}
+
+static void take_over(path_estimate *to, const path_estimate *from, const echo_filter *filter,
+                      const echo_source *source, float inherited_doubt)
+{
+    copy_weights(to, from, source);
+    if (filter->nodes)
+        diffusion_take_over(&to->network, &from->network, inherited_doubt);
+    else
+        kalman_take_over(&to->kalman, &from->kalman, source, inherited_doubt);
     memcpy(to->error, from->error, (1 + source->block) * sizeof(float));
-    memcpy(to->noise, from->noise, source->fft.stride * sizeof(float));
     to->energy = from->energy;
 }
 
@@ -205,17 +182,19 @@ static bool path_has_changed(echo_filter *filter, const echo_source *source, flo
         if ((filter->trial -= source->pace) <= 0 && filter->frozen.energy < BETTER * filter->steady_on_trial)
             filter->unsettled = UNSETTLED;
     } else if (better && filter->unsettled <= 0) {
-        take_over(&filter->frozen, &filter->quick, source, false);
+        copy_weights(&filter->frozen, &filter->quick, source);
         filter->frozen.energy = filter->steady_on_trial = 0;
         filter->trial = TRIAL;
     }
-    return better && (filter->unsettled > 0 || filter->quick.energy < NO_TALK * filter->energy);
+    /* Sample by sample, a network follows even a soft talker, so a small error does not spare it the trial. */
+    const bool no_talk = !filter->nodes && filter->quick.energy < NO_TALK * filter->energy;
+    return better && (filter->unsettled > 0 || no_talk);
 }
 
 void echo_filter_learn(echo_filter *filter, const echo_source *source)
 {
     const int block = source->block;
-    kalman_filter *steady = &filter->steady, *quick = &filter->quick;
+    path_estimate *steady = &filter->steady, *quick = &filter->quick;
     const float *microphone = echo_filter_input(filter), *estimate = predict(quick, source, 0);
     for (int t = 0; t < block; t++)
         quick->error[1 + t] = microphone[t] - estimate[t];
@@ -231,20 +210,23 @@ void echo_filter_learn(echo_filter *filter, const echo_source *source)
         memcpy(steady->error, filter->microphone, (1 + block) * sizeof(float));
         memcpy(quick->error, filter->microphone, (1 + block) * sizeof(float));
     } else if (path_has_changed(filter, source, left)) {
-        take_over(steady, quick, source, true);
+        take_over(steady, quick, filter, source, INHERIT);
     } else if (!(quick->energy < WORSE * steady->energy)) {
-        take_over(quick, steady, source, false);
+        take_over(quick, steady, filter, source, 0);
     }
 
-    transform_decorrelated(source, microphone, block, source->work);
-    follow_power(filter->recent_power, source->work, source->fft.stride, paced(source, 0.9f));
-    if (mean(source->ringing, source->fft.stride) > 1e-20f) {
+    if (filter->nodes) {
+        diffusion_target_advance(&filter->target, filter->nodes, source);
+    } else {
+        transform_decorrelated(source, microphone, block, source->work);
+        follow_power(filter->recent_power, source->work, source->fft.stride, paced(source, 0.9f));
+    }
+    if (row_mean(source->ringing, source->fft.stride) > 1e-20f) {
         const bool young = filter->youth < YOUTH;
         filter->youth += young * source->pace;
         filter->unsettled = fmaxf(filter->unsettled - source->pace, 0);
-        update(steady, filter, source, STEADY_WANDER, young ? 1 : 0);
+        update(steady, filter, source, filter->nodes ? NETWORK_WANDER : STEADY_WANDER, young ? 1 : 0);
         update(quick, filter, source, QUICK_WANDER, LEAST);
-        filter->turn = (filter->turn + CUTS) % (source->partitions > 1 ? source->partitions - 1 : 1);
     }
     for (int r = 0; r < source->references; r++) {
         cut_back(source, quick->weights[r]);

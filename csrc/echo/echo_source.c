@@ -13,7 +13,7 @@ void echo_source_init(echo_source *source, memory_pool *pool, const rtsep_echo_c
         .partitions = config->partitions,
         .decorrelate = config->decorrelate,
         .leak = (float)config->leak,
-        .pace = (float)(block / config->rate / 0.016),
+        .pace = (float)(block / config->rate / BLOCK_SECONDS),
         .profile = pool_floats(pool, config->partitions),
         .heard = pool_floats(pool, stride),
         .ringing = pool_floats(pool, stride),

@@ -5,6 +5,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "dsp/fir.h"
 #include "dsp/real_fft.h"
 
 enum { MAX_REFERENCES = 2 };
@@ -37,7 +38,13 @@ static inline float *echo_source_input(const echo_source *source, int reference)
     return source->recent[reference] + 1 + source->block;
 }
 
+static inline echo_path path_of(const echo_source *source, float *weights, float *doubt)
+{
+    return (echo_path){source->partitions, source->newest, source->fft.stride, weights, doubt, source->profile};
+}
+
 static const float SILENCE = 1e-30f;
+static const double BLOCK_SECONDS = 0.016; /* at a pace of 1 */
 
 static inline float paced(const echo_source *source, float keep) { return powf(keep, source->pace); }
 
@@ -50,6 +57,21 @@ static inline void transform_decorrelated(const echo_source *source, const float
     for (int t = 0; t < count; t++)
         frame[t] = samples[t] - tap * samples[t - 1];
     fft_forward(&source->fft, source->fft.frame, spectrum);
+}
+
+static inline float row_mean(const float *row, int stride)
+{
+    float sum = 0;
+#pragma omp simd reduction(+ : sum)
+    for (int f = 0; f < stride; f++)
+        sum += row[f];
+    return sum / (float)stride;
+}
+
+/* A partition's taps must end with its block, or the transform wraps them round. They are left in the frame. */
+static inline void cut_back(const echo_source *source, float *weights)
+{
+    cut_partition(&source->fft, weights, 0, source->block);
 }
 
 /* row = keep row + (1 - keep) |spectrum|^2 */

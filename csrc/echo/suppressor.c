@@ -4,14 +4,18 @@
 #include <string.h>
 
 /* Rates are for a step of 4 ms. */
-static const float NOISE_RISE = 0.008f;
-static const float SHARE_RISE = 0.04f, SHARE_RISE_IN_TALK = 3e-4f, SHARE_FALL = 0.02f;
-static const float MARGIN = 25.0f;             /* over the residue, before a band counts toward near speech */
-static const float NEAR = 0.5f;                /* the evidence that counts as near speech */
-static const float IN_TALK = 0.6f, ALONE = 20; /* how many times over the residue is removed */
-static const float NOISE_KEPT = 30;            /* a residue below this many times the noise floor is left alone */
-static const float LOWEST = 0.4f;              /* of the noise floor: nothing is pushed below this */
-static const double RUMBLE = 110;              /* Hz */
+static const float NEAR_FROM = 0.45f, NEAR_TO = 0.8f; /* the network's probabilities that count as 0 and as 1 */
+static const float NEAR_KEEP = 0.985f;
+static const float TALK_RISE = 0.06f, TALK_FALL = 0.005f, MOST_TALK = 6, FALSE_ALARM = 0.5f;
+static const float PLAYING =
+    0.1f; /* of the loudspeaker's peaks, from which a gain counts in full toward the usual one */
+static const float KEPT_PACE = 0.005f, KEPT_RETURN = 1e-4f;
+static const float SHALLOW = 0.7f, DEEP = 0.45f; /* usual gains at which the background starts to fall, and stops */
+static const float LOWEST = 0.3f;                /* gain of the background */
+static const float BACKGROUND = 30;              /* times the noise floor, up to which a band is background */
+static const float FILL = 0.5f;                  /* of the background's power: no band is pushed below this */
+static const float SUSPICION = 100;              /* times the suspected echo: no more is ever removed */
+static const double RUMBLE = 110;                /* Hz */
 
 void suppressor_init(echo_suppressor *s, memory_pool *pool, const rtsep_echo_config *config, int step)
 {
@@ -22,10 +26,6 @@ void suppressor_init(echo_suppressor *s, memory_pool *pool, const rtsep_echo_con
         .tracks = config->signals * config->microphones,
         .pace = (float)(step / config->rate / 0.004),
         .turn = (float)(2 * M_PI * RUMBLE / config->rate),
-        .ring_keep = (float)exp(-step / bands->ring_memory),
-        .slow_keep = (float)exp(-step / bands->echo_memory),
-        .power_keep = (float)exp(-step / bands->power_memory),
-        .hold_keep = (float)exp(-step / bands->hold),
     };
     band_design_init(&s->design, pool, bands->size, bands->edges, bands->bands, bands->reach, step);
     s->history = band_history(&s->design);
@@ -33,11 +33,21 @@ void suppressor_init(echo_suppressor *s, memory_pool *pool, const rtsep_echo_con
     s->track = pool_take(pool, s->tracks, sizeof *s->track);
     for (int k = 0; k < s->tracks && !pool->failed; k++)
         s->track[k].samples = pool_floats(pool, s->history + step);
-    for (int m = 0; m < s->microphones; m++)
-        band_taps_init(&s->channel[m].taps, pool, &s->design, 1);
+    if (bands->network)
+        s->network = *bands->network;
+    const rtsep_network *net = &s->network;
+    s->work = pool_floats(pool, (RTSEP_ECHO_FEATURES + net->head.inputs + net->head.outputs) * RTSEP_BAND_SLOTS +
+                                    net->embedding.inputs + net->input[0].outputs + net->hidden.inputs +
+                                    net->hidden.outputs + net->context.outputs);
+    for (suppressor_channel *c = s->channel; c < s->channel + s->microphones; c++) {
+        band_taps_init(&c->taps, pool, &s->design, 1);
+        residue_init(&c->senses, pool, &s->design);
+        c->memory = pool_floats(pool, 2 * net->feedback[0].inputs);
+        c->kept = 1;
+    }
 }
 
-void suppressor_run(echo_suppressor *s, int signal, int microphone, int offset, float hop[HOP])
+void suppressor_run(echo_suppressor *s, int signal, int microphone, int offset, const float *heard, float hop[HOP])
 {
     const suppressor_channel *c = &s->channel[microphone];
     suppressor_track *track = &s->track[signal * s->microphones + microphone];
@@ -48,6 +58,10 @@ void suppressor_run(echo_suppressor *s, int signal, int microphone, int offset, 
         const float rumble = low + (float)M_SQRT2 * middle;
         middle += s->turn * (hop[t] - rumble);
         at[t] = hop[t] - (c->old_rumble + slope * (float)(offset + t)) * rumble;
+        if (!signal) {
+            c->senses.left[s->history + offset + t] = hop[t] - rumble;
+            c->senses.estimate[s->history + offset + t] = heard[t] - hop[t];
+        }
     }
     track->next[0] = low, track->next[1] = middle;
     memset(hop, 0, HOP * sizeof(float));
@@ -70,64 +84,85 @@ void suppressor_end_hop(echo_suppressor *s)
 
 void suppressor_expect(echo_suppressor *s, int microphone, const echo_filter *filter, int bins)
 {
-    const float *doubt = filter->steady.total;
-    s->channel[microphone].trust = filter->trust;
-    s->channel[microphone].mostly_echo = filter->steady.energy < 0.4f * filter->energy;
+    const float *doubt = filter->steady.doubt;
+    filter_report *report = &s->channel[microphone].senses.report;
+    report->trust = filter->trust;
+    report->cancellation = (filter->steady.energy + SILENCE) / (filter->energy + SILENCE);
+    report->lag = (filter->steady.energy + SILENCE) / (filter->quick.energy + SILENCE);
     const int own_bins = s->design.fft.size / 2 + 1;
     for (int b = 0; b < s->design.bands; b++) {
         const int first = s->design.edges[b] * bins / own_bins, last = s->design.edges[b + 1] * bins / own_bins;
         float sum = 0;
         for (int f = first; f < last; f++)
             sum += 1 / (doubt[f] + 1e-20f);
-        s->channel[microphone].missed[b] =
-            0.5f * (float)(last - first) / (sum + SILENCE); /* unplayed bins must not count */
+        report->missed[b] = 0.5f * (float)(last - first) / (sum + SILENCE); /* unplayed bins must not count */
     }
 }
 
-/* Multiplies by a small factor up or down, which settles where `rise` / (`rise` + `fall`) of the values lie below. */
-static float follow_quantile(float estimate, float value, float rise, float fall)
+static float share_of(float value) { return value < 0 ? 0 : value < 1 ? value : 1; }
+
+static void follow_near(const echo_suppressor *s, suppressor_channel *c, float probability)
 {
-    return estimate > 0 ? estimate * (value > estimate ? 1 + rise : 1 - fall) : value;
+    const float speaking = share_of((probability - NEAR_FROM) / (NEAR_TO - NEAR_FROM));
+    c->talk += s->pace * (TALK_RISE * speaking * (1 - c->talk / MOST_TALK) - TALK_FALL * c->talk);
+    c->near = fmaxf(fmaxf(speaking, share_of(c->talk - FALSE_ALARM)), c->near * (1 - (1 - NEAR_KEEP) * s->pace));
 }
 
-static void decide(echo_suppressor *s, suppressor_channel *c, const float *track)
+/* How far the background is to be lowered, from 0 to 1. It follows what the gains do to it under the echo. */
+static float follow_depth(const echo_suppressor *s, suppressor_channel *c, const float *gains)
 {
-    float now[MAX_BANDS], residue[MAX_BANDS], gains[MAX_BANDS], squares = 0;
-    band_measure(&s->design, track + s->history + s->design.step, now);
-    for (int b = 0; b < s->design.bands; b++) {
-        c->power[b] = now[b] + s->power_keep * (c->power[b] - now[b]);
-        c->slow[b] = now[b] + s->slow_keep * (c->slow[b] - now[b]);
-        c->noise[b] = c->slow[b] < c->noise[b] || !c->noise[b] ? c->slow[b] : c->noise[b] * (1 + NOISE_RISE * s->pace);
-        if (s->ringing[b] * 30 * fmaxf(c->share[b], 1e-3f) > c->noise[b] + SILENCE)
-            c->share[b] = follow_quantile(
-                c->share[b], fmaxf(c->slow[b] - 2 * c->noise[b], 0.1f * c->noise[b]) / s->ringing[b],
-                (c->near > 1 || !c->mostly_echo ? SHARE_RISE_IN_TALK : SHARE_RISE) * s->pace, SHARE_FALL * s->pace);
-        residue[b] = c->trust * s->ringing[b] * fmaxf(c->share[b], c->missed[b]);
-        const float ratio = c->power[b] / (MARGIN * residue[b] + 4 * c->noise[b] + SILENCE);
-        if (ratio > 1 && b < s->speech_bands)
-            squares += logf(ratio) * logf(ratio);
+    float noise = SILENCE, kept = 0, played = 0;
+    for (int b = 0; b < s->speech_bands; b++) {
+        const float width = (float)(s->design.edges[b + 1] - s->design.edges[b]);
+        noise += width * c->senses.noise[b];
+        kept += width * c->senses.noise[b] * gains[b];
+        played += s->played.power[b];
     }
-    c->near = fmaxf(fminf(sqrtf(squares / (float)s->speech_bands) / NEAR - 1, 4), s->hold_keep * c->near);
-    const float near = fminf(c->near, 1);
+    const float weight = (1 - c->near) * share_of(played / (PLAYING * s->played.peak + SILENCE));
+    c->kept += s->pace * (KEPT_PACE * weight * (kept / noise - c->kept) + KEPT_RETURN * (1 - c->kept));
+    return c->senses.report.trust * share_of((SHALLOW - c->kept) / (SHALLOW - DEEP));
+}
+
+static void decide(echo_suppressor *s, suppressor_channel *c)
+{
+    float (*ratios)[RTSEP_BAND_SLOTS] = (float (*)[RTSEP_BAND_SLOTS])s->work;
+    const residue_senses *senses = &c->senses;
+    const int bands = s->design.bands;
+    hear_residue(&c->senses, &s->played, &s->design, s->speech_bands, s->pace, ratios);
+    for (int feature = 0; feature < ECHO_FEATURES; feature++) /* at a low rate, the top band stands in for the rest */
+        for (int b = bands; b < RTSEP_BAND_SLOTS; b++)
+            ratios[feature][b] = ratios[feature][bands - 1];
+    echo_judgement judgement = {s->work, c->memory, s->work + s->network.head.inputs * RTSEP_BAND_SLOTS, {0}};
+    const float near = s->design.kernels->echo_judge(&s->network, &judgement);
+    for (int feature = 0; feature < ECHO_FEATURES && s->notes && c == s->channel; feature++) {
+        memcpy(s->notes, ratios[feature], RTSEP_ECHO_BANDS * sizeof(float));
+        s->notes += RTSEP_ECHO_BANDS;
+    }
+    if (!s->network.directions)
+        return;
+
+    float *gains = judgement.gains;
+    follow_near(s, c, near);
+    const float depth = follow_depth(s, c, gains), background = 1 - depth * (1 - LOWEST), alone = 1 - c->near;
     c->old_rumble = c->rumble;
-    c->rumble = c->trust * fmaxf(1 - 4 * near, 0);
-    for (int b = 0; b < s->design.bands; b++) {
-        const float noise = c->noise[b], kept = near * c->power[b] + NOISE_KEPT * noise + SILENCE;
-        const float wiener = kept / (kept + (IN_TALK + ALONE * (1 - near)) * residue[b]);
-        gains[b] = fmaxf(wiener, fminf(1, sqrtf(LOWEST * noise / (c->power[b] + SILENCE))));
+    c->rumble = share_of(2 * depth) * alone;
+    for (int b = 0; b < bands; b++) {
+        const float power = senses->power[b] + SILENCE, slow = senses->slow[b] + SILENCE, noise = senses->noise[b];
+        /* Whatever the network thinks, what no echo could explain stays. */
+        const float gain = fmaxf(gains[b], 1 - SUSPICION * senses->suspect[b] / power);
+        const float most = 1 - (1 - background) * alone * share_of(BACKGROUND * noise / slow);
+        gains[b] = fminf(fmaxf(gain, background * sqrtf(FILL * noise / fmaxf(power, slow))), most);
     }
+    gains[0] = fmaxf(gains[0], c->near); /* the network does not hear this band whole */
     band_set_gains(&s->design, &c->taps, gains);
 }
 
 void suppressor_advance(echo_suppressor *s)
 {
     const int step = s->design.step;
-    float played[MAX_BANDS];
-    band_measure(&s->design, s->far + s->history + step, played);
-    for (int b = 0; b < s->design.bands; b++)
-        s->ringing[b] = fmaxf(0.8f * played[b], played[b] + s->ring_keep * (s->ringing[b] - played[b]));
+    hear_played(&s->played, &s->design, s->far + s->history + step, s->pace);
     for (int m = 0; m < s->microphones; m++)
-        decide(s, &s->channel[m], s->track[m].samples);
+        decide(s, &s->channel[m]);
     memmove(s->far, s->far + step, s->history * sizeof(float));
     for (int k = 0; k < s->tracks; k++)
         memmove(s->track[k].samples, s->track[k].samples + step, s->history * sizeof(float));

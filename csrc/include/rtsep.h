@@ -6,8 +6,8 @@
 #pragma once
 
 #include "rtsep/common.h"
-#include "rtsep/echo.h"
 #include "rtsep/post.h"
 #include "rtsep/stream.h"
 
+#include "rtsep/echo.h"
 #include "rtsep/live.h"

@@ -44,6 +44,28 @@ typedef struct {
     float certainty, leak;
 } echo_step;
 
+/* One hop of the echo stage's diffusion network. Each node has its own data, and weighs all nodes alike. */
+typedef struct {
+    int nodes, ready;       /* only the first `ready` have data to learn from */
+    int references, taps;   /* a multiple of MAX_LANES */
+    int stride;             /* of a row of z */
+    const float *z;         /* [node][reference]: the `taps` decorrelated inputs before the hop, then its own */
+    const float (*dz)[HOP]; /* [node] */
+    float *weights;         /* [node][reference][taps], oldest lag first */
+    float doubt;            /* the expected |w - truth|^2 */
+    float noise[RTSEP_MOST_NODES], noise_pace, noise_weight; /* each node's recent squared error */
+    float boldness, certainty; /* the largest normalised step, and the share of the doubt that a whole step removes */
+    float gamma, gamma_max;
+} diffusion_hop;
+
+/* One step of the suppressor's network, for one microphone. */
+typedef struct {
+    float *bands;  /* [head.inputs][RTSEP_BAND_SLOTS]: first the ratios, which become the features */
+    float *memory; /* the LSTM's output, then its cell */
+    float *work;   /* as long as all the layers' inputs and outputs */
+    float gains[RTSEP_BAND_SLOTS];
+} echo_judgement;
+
 /* Over all bins, with B a filter's estimate, G the gain, S the error's expected power and w the frequency. */
 typedef struct {
     float in_phase, quadrature; /* the real part of G conj(B), and w times its imaginary part */
@@ -93,6 +115,10 @@ typedef struct kernel_table {
     void (*echo_residual)(const echo_path *path, const float *history, float *out);
     /* The Kalman update. Adds the sum of the new doubts to `total`. */
     void (*echo_update)(const echo_path *path, const float *history, const echo_step *step, float *total);
+    /* The same by diffusion LMS, sample by sample. */
+    void (*diffuse_hop)(diffusion_hop *hop);
+    /* Returns the probability that someone near is speaking. */
+    float (*echo_judge)(const rtsep_network *net, echo_judgement *judgement);
     /* `unit` is the frequency of the first bin. */
     sway_sums (*echo_sway_sums)(const float *bleed, const float *gain, const float *inverse, float unit, int stride);
     void (*echo_sway)(const echo_path *path, const sway_step *step, float *mean);

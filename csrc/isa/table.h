@@ -1,9 +1,11 @@
 /* All kernels, compiled for the LANES and TARGET that a file in isa/ has defined. */
 #include "isa/spectral_table.h"
 #include "kernels/adf.h"
+#include "kernels/diffusion.h"
 #include "kernels/echo.h"
 #include "kernels/fft.h"
 #include "kernels/filter.h"
+#include "kernels/residue.h"
 #include "kernels/tracking.h"
 
 const kernel_table TABLE = {
@@ -25,6 +27,8 @@ const kernel_table TABLE = {
     .echo_predict = echo_predict,
     .echo_residual = echo_residual,
     .echo_update = echo_update,
+    .diffuse_hop = diffuse_hop,
+    .echo_judge = echo_judge,
     .echo_sway_sums = echo_sway_sums,
     .echo_sway = echo_sway,
     .dot = dot,

@@ -13,11 +13,15 @@ from rtsep.cli.progress import progress_bar
 @click.argument("microphone", type=PATH, metavar="MIC")
 @click.option("--reference", type=PATH, required=True, metavar="FAR", help="What the loudspeaker played.")
 @click.option("-o", "--output", type=PATH, metavar="OUT", help="An audio file, a folder, or - for standard output.")
+@options.echo_method
 @options.linear
 @options.taps
 @options.channels
 @click.option("--decorrelate/--no-decorrelate", default=True, show_default=True, help="The one-tap decorrelator.")
-@click.option("--leak", type=Number(0, 0.5), default=0, help="Share of a weight that each whole step forgets.")
+@click.option(
+    "--leak", type=Number(0, 0.5), help="Share of a weight that each whole step forgets; for diffusion, its cap."
+)
+@click.option("--nodes", type=click.IntRange(1), metavar="N", help="Nodes of the diffusion method, 1 to 4.")
 @options.report
 @options.force
 @options.as_json
@@ -25,11 +29,13 @@ def command(
     microphone: Path,
     reference: Path,
     output: Path | None,
+    echo_method: str,
     linear: bool,
     taps: int | None,
     channels: list[int] | None,
     decorrelate: bool,
-    leak: float,
+    leak: float | None,
+    nodes: int | None,
     report: Path | None,
     force: bool,
     as_json: bool,
@@ -43,7 +49,7 @@ def command(
     from rtsep.echo.canceller import EchoSettings
     from rtsep.jobs.cancel import cancel_file
 
-    settings = EchoSettings(linear, taps, decorrelate, leak)
+    settings = EchoSettings(linear, taps, decorrelate, leak, echo_method, nodes)
     with progress_bar("Cancelling") as progress:
         result = cancel_file(
             microphone, reference, output, settings, channels=channels, report=report, force=force, progress=progress

@@ -32,6 +32,7 @@ class Follower:
         self.tracker = ClockTracker()
         self._seconds = 0
         self.drift = 0.0  # that the steering has asked for
+        self.seat: float | None = None  # the delay at which sound has most often come, once it has come twice
 
     @property
     def nearness(self) -> float:
@@ -65,6 +66,7 @@ class Follower:
     def _target(self, time: float) -> tuple[float | None, tuple[float, float]]:
         """The delay to take out, if any sound has shown it, and how far off it may be before a jump is worth it."""
         seats, arrivals = self.tracker.seats(time), self.tracker.arrivals(time)[0]
+        self.seat = seats[0] if seats else None
         newest = float(arrivals[-1]) if len(arrivals) else None
         if not self._between_seats:
             return seats[0] if seats else newest, self._slack

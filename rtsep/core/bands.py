@@ -22,16 +22,14 @@ def band_edges(framing: Framing, rate: int) -> tuple[NDArray[np.int64], int]:
     return edges, int(np.count_nonzero(edges[:-1] * rate / framing.size < 0.9 * SPEECH_TOP))
 
 
-def suppressor_bands(rate: int, reach: int, *, ring: float, echo: float, power: float, hold: float) -> dict[str, Any]:
-    """The fields of rtsep_suppressor_config, from memories in seconds. Keep them for as long as the struct is used."""
+def suppressor_bands(rate: int, reach: int) -> dict[str, Any]:
+    """The bands of rtsep_suppressor_config. Keep them for as long as the struct is used."""
     framing = stft(nearest_size(FRAME * rate))
     edges, speech_bands = band_edges(framing, rate)
-    memories = {"ring_memory": ring, "echo_memory": echo, "power_memory": power, "hold": hold}
     return {
         "reach": reach,
         "size": framing.size,
         "bands": len(edges) - 1,
         "speech_bands": speech_bands,
         "edges": ffi.new("int32_t[]", edges.tolist()),
-        **{name: seconds * rate for name, seconds in memories.items()},
     }

@@ -3,7 +3,9 @@
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cache
 from itertools import chain
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -18,18 +20,31 @@ from rtsep.core.samples import as_frames
 from rtsep.core.spectra import nearest_size
 from rtsep.errors import InputError
 from rtsep.limits import MOST_MICROPHONES, check_rate, check_taps
+from rtsep.separation.render.network import Network
+from rtsep.separation.settings import ECHO_METHODS
+
+
+@dataclass(frozen=True)
+class _Defaults:
+    seconds: float  # of the filter
+    leak: float
+    nodes: int
+
+
+DEFAULTS = {"kalman": _Defaults(0.32, 0, 0), "diffusion": _Defaults(0.16, 5e-4, 2)}
 
 # All in seconds.
-FILTER = 0.32
 BLOCK = 0.016
 LATENCY = 0.004
 SLACK = -0.0045, 0.012
 LONGEST_DELAY = 4  # of the reference, drift included
+READ_AHEAD = 2  # of a reference that is not live, so that it may be later than its echo
 STEERING_TIME = 0.25  # from a second's end to the change that it leads to
 BACKLOG = 8
 REHEARSAL = 40
 
 INTERPOLATOR = 16  # frames of latency
+WEIGHTS = Path(__file__).parent / "suppressor.npz"
 
 
 @dataclass(frozen=True)
@@ -37,12 +52,24 @@ class EchoSettings:
     linear: bool = False  # no suppressor
     taps: int | None = None
     decorrelate: bool = True
-    leak: float = 0  # of a weight, for each whole step
-    method: str = "kalman"
+    leak: float | None = None  # of a weight, for each whole step; for diffusion, the most. None is the method's own
+    method: str = ECHO_METHODS[0]
+    nodes: int | None = None  # of the diffusion network
 
     def __post_init__(self) -> None:
-        if not 0 <= self.leak <= 0.5:
+        if self.method not in ECHO_METHODS:
+            raise InputError(f"the echo methods are {', '.join(ECHO_METHODS)}, not {self.method!r}")
+        if self.leak is not None and not 0 <= self.leak <= 0.5:
             raise InputError(f"the leak can be 0 to 0.5, not {self.leak:g}")
+        if self.nodes is not None and self.method != "diffusion":
+            raise InputError("only the diffusion method has nodes")
+        if self.nodes not in (None, *range(1, lib.RTSEP_MOST_NODES + 1)):
+            raise InputError(f"the diffusion method has 1 to {lib.RTSEP_MOST_NODES} nodes, not {self.nodes}")
+
+
+@cache
+def _packaged_network() -> Network:
+    return Network(WEIGHTS)
 
 
 class EchoStage:
@@ -57,16 +84,27 @@ class EchoStage:
             )
         block = nearest_size(2 * BLOCK * rate) // 2
         reach = 0 if settings.linear else int(LATENCY * rate) - INTERPOLATOR
-        bands = suppressor_bands(rate, reach, ring=0.12, echo=0.02, power=0.025, hold=0.6)
-        partitions = math.ceil((settings.taps or FILTER * rate) / block)
-        sizes = microphones, references, signals, block, partitions, LONGEST_DELAY * rate, BACKLOG * rate
-        config = ffi.new("rtsep_echo_config *", [*sizes, settings.decorrelate, settings.leak, rate, bands])
+        bands = suppressor_bands(rate, reach) | {"network": self._network() if reach else ffi.NULL}
+        usual = DEFAULTS[settings.method]
+        partitions = math.ceil((settings.taps or usual.seconds * rate) / block)
+        nodes, leak = int(settings.nodes or usual.nodes), usual.leak if settings.leak is None else settings.leak
+        sizes = microphones, references, signals, block, partitions, (LONGEST_DELAY + READ_AHEAD) * rate, BACKLOG * rate
+        config = ffi.new("rtsep_echo_config *", [*sizes, nodes, settings.decorrelate, leak, rate, bands])
         self.echo = owned(lib.rtsep_echo_create(config), lib.rtsep_echo_destroy)
         self.latency = int(lib.rtsep_echo_latency(self.echo))
         self.delay = 0.0  # seconds by which the reference is held back
-        self.lateness = 0.0  # seconds by which the reference comes after its echo
+        self.lateness = 0.0  # seconds by which the reference comes too late for its echo
+        self._ahead = 0.0  # seconds by which it has been read ahead
         self.follower = Follower(rate, LEAD, SLACK, between_seats=False)
         self._feed, self._fed, self._position = lib.rtsep_echo_feed(self.echo), 0, 0
+
+    def _network(self) -> Any:
+        return _packaged_network().struct
+
+    def read_ahead(self, far: Floats) -> None:
+        """Before the first block: takes up to READ_AHEAD of the reference, which then stays that far ahead."""
+        lib.rtsep_echo_read_ahead(self.echo, floats(np.ascontiguousarray(far, np.float32)), len(far))
+        self._ahead = len(far) / self._rate
 
     def run(self, block: Floats, far: Floats) -> Floats:
         """`block` is (frames, signals, microphones) or (frames, microphones), and `far` (frames, references)."""
@@ -84,6 +122,7 @@ class EchoStage:
         """Forgets the audio so far, but not what it taught."""
         lib.rtsep_echo_rewind(self.echo)
         self._fed = self._position = 0
+        self._ahead = 0
         self.follower = Follower(self._rate, LEAD, SLACK, between_seats=False)
 
     def catch_up(self) -> None:
@@ -94,9 +133,10 @@ class EchoStage:
             microphone, far, delays = frames.T
             self.delay = float(delays[-1]) / self._rate
             if steering := self.follower.follow(far, microphone, delays):
-                jump = round(max(steering.jump, -self.delay) * self._rate)
+                jump = round(max(steering.jump, -self.delay - self._ahead) * self._rate)
                 due = self._fed + lib.rtsep_ring_lost(self._feed) + round(STEERING_TIME * self._rate)
                 lib.rtsep_echo_steer(self.echo, ffi.new("rtsep_steering *", [due, jump, steering.drift, jump != 0]))
+            self.lateness = max(0, -(self.follower.seat or 0) - self._ahead)
 
 
 def cancel_blocks(
@@ -104,6 +144,7 @@ def cancel_blocks(
 ) -> Iterator[Floats]:
     """Blocks are (frames, signals, microphones), and come out aligned. `far` counts as silent after its end.
 
+    `far` is read ahead, so it may be later than its echo.
     In each rehearsal the filter first learns from the opening, so that it knows the room from the first sample on.
     """
     blocks, far = iter(blocks), iter(far)
@@ -120,6 +161,7 @@ def cancel_blocks(
             stage.run(opening, played)
             stage.rewind()
         blocks, tape = chain([opening], heard.rest()), Tape(chain([played], tape.rest()), played.shape[1])
+    stage.read_ahead(tape.take(READ_AHEAD * rate))
     yield from without_latency(lambda block: stage.run(block, tape.take(len(block))), blocks, stage.latency)
 
 
@@ -134,16 +176,19 @@ class EchoCanceller:
     """Removes a loudspeaker's echo from a stream, and spares the people near the microphones.
 
     It finds a delay of up to 500 ms and a clock drift of up to 500 ppm by itself. The sizes of the blocks never change
-    the result, and while the reference is silent the microphones come through untouched.
+    the result, and until it has found an echo the microphones come through untouched.
 
     Args:
         rate: samples a second.
         microphones: 1 to 8.
         references: the loudspeaker signal's channels, 1 or 2. By default the first block says.
         linear: leave out the residual suppressor.
-        taps: the filter's length; by default 0.32 s.
+        taps: the filter's length; by default 0.32 s, or 0.16 s for diffusion.
         decorrelate: use the one-tap decorrelator.
-        leak: the share of a weight that each whole step forgets.
+        leak: the share of a weight that each whole step forgets; by default none. For diffusion, the cap on the
+            optimised leak; by default 0.0005.
+        method: "kalman", or "diffusion" for HMM-decorrelated diffusion leaky LMS.
+        nodes: of the diffusion network, 1 to 4; by default 2.
 
     Example:
         >>> canceller = EchoCanceller(16000, microphones=1)
@@ -160,10 +205,12 @@ class EchoCanceller:
         linear: bool = False,
         taps: int | None = None,
         decorrelate: bool = True,
-        leak: float = 0,
+        leak: float | None = None,
+        method: str = ECHO_METHODS[0],
+        nodes: int | None = None,
     ) -> None:
         self._rate, self._microphones, self._references = rate, microphones, references
-        self._settings = EchoSettings(linear, taps, decorrelate, leak)
+        self._settings = EchoSettings(linear, taps, decorrelate, leak, method, nodes)
         self._stage = EchoStage(rate, microphones, references or 1, self._settings)
 
     def process(self, microphones: ArrayLike, far: ArrayLike) -> NDArray[Any]:
@@ -188,6 +235,11 @@ class EchoCanceller:
     def delay(self) -> float:
         """Seconds by which the reference is being held back to meet its echo."""
         return self._stage.delay
+
+    @property
+    def lateness(self) -> float:
+        """Seconds by which the reference comes after its echo, which then cannot be cancelled. Normally 0."""
+        return self._stage.lateness
 
     @property
     def drift_ppm(self) -> float:

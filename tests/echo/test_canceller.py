@@ -8,28 +8,8 @@ from scipy.signal import resample
 from rtsep import EchoCanceller, InputError
 from rtsep.evaluation.scene import Scene
 from rtsep.evaluation.simulation import heard
+from tests.echo.support import FAR, HISS, SECONDS, cancelled, echo_of, reduction
 from tests.support import RATE, VOICES, at, in_pieces, power_db, refused, results, scene, snr, upsampled, voice
-
-SECONDS = 20
-FAR = voice(0, SECONDS).astype(np.float32)[:, None]
-HISS = 5e-4 * np.random.default_rng(0).standard_normal((len(FAR), 2))
-
-
-def echo_of(far, path="response1"):
-    return heard(far[:, 0], getattr(scene(), path) / np.linalg.norm(getattr(scene(), path)[:, 0]))
-
-
-def cancelled(microphones, far=FAR, rate=RATE, **options):
-    canceller = EchoCanceller(rate, microphones.shape[1], **options)
-    padding = ((0, canceller.latency), (0, 0))
-    assert canceller.latency <= 0.004 * rate
-    return canceller.process(np.pad(microphones, padding), np.pad(far, padding))[canceller.latency :]
-
-
-def reduction(echo, near, start, end=SECONDS, out=None, **options):
-    """Damage to the near end counts against it."""
-    out, span = cancelled(echo + near, **options) if out is None else out, slice(at(start), at(end))
-    return (power_db(echo[span]) - power_db((out - near)[span])).min()
 
 
 def test_far_end_alone(isa):
@@ -55,6 +35,18 @@ def test_double_talk():
 def test_a_soft_talker_is_spared():
     bursts = np.arange(len(FAR))[:, None] // RATE % 4 == 3
     assert reduction(echo_of(FAR), 0.18 * echo_of(voice(1, SECONDS)[:, None] * bursts, "response2") + HISS, 10) > 34
+
+
+def test_a_loudspeaker_that_distorts():
+    far, hiss = FAR[: at(10)], HISS[: at(10), :1]
+    unit = far / far.std()
+    echo = echo_of(far.std() * (3 * np.tanh(unit / 3) + 0.03 * unit**2))[:, :1]
+    assert reduction(echo, 0 * hiss, 5, 10, cancelled(echo + hiss, far, linear=True)) < 25
+    out = cancelled(echo + hiss, far)[at(5) :]
+    assert -15 < power_db(out) - power_db(hiss) < -3, "the background is lowered, and not silenced"
+    talker = echo_of(voice(1, SECONDS)[: at(10), None], "response2")[:, :1] * (np.arange(at(10)) > at(6))[:, None]
+    linear, whole = (reduction(echo, talker + hiss, 6, 10, far=far, linear=linear) for linear in (True, False))
+    assert whole > linear - 0.5
 
 
 def test_a_changed_path():

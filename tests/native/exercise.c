@@ -8,6 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "echo/hmm.h"
 #include "made_up.h"
 #include "rtsep/kernels.h"
 
@@ -57,16 +58,33 @@ static void check_adf(void)
     rtsep_engine_destroy(engine), rtsep_post_destroy(post);
 }
 
-static rtsep_echo *make_echo(void)
+static rtsep_echo *make_echo(int nodes)
 {
     static const int32_t edges[] = {0, 8, 32, 129};
-    const rtsep_suppressor_config suppressor = {48, 256, 3, 3, edges, 700, 600, 100, 2000};
-    return rtsep_echo_create(&(rtsep_echo_config){MICROPHONES, 1, 1, 256, 4, 1000, RATE, true, 0, RATE, suppressor});
+    const rtsep_network network = made_up_echo_network();
+    const rtsep_suppressor_config suppressor = {48, 256, 3, 3, edges, &network};
+    return rtsep_echo_create(
+        &(rtsep_echo_config){MICROPHONES, 1, 1, 256, 2, 1000, RATE, nodes, true, nodes ? 1e-4 : 0, RATE, suppressor});
 }
 
-static void check_echo(void)
+/* Neighbouring samples are correlated by 0.4, for which equation (27) settles at 0.5. The level jumps tenfold. */
+static void check_hmm(void)
 {
-    rtsep_echo *echo = make_echo();
+    hmm_follower follower = {0};
+    for (int start = 0; start < FRAMES; start += TURN / 4) {
+        float block[1 + TURN / 4];
+        for (int t = 0; t <= TURN / 4; t++)
+            block[t] = ((start + t) / 300 % 2 ? 10 : 1) * (noise(start + t + 2) + 0.5f * noise(start + t + 1));
+        hmm_follow(&follower, block + 1, TURN / 4, 0.9);
+    }
+    CHECK(fabs(follower.tap - 0.5) < 0.05);
+    CHECK(fabs(follower.model.sigma[1] / follower.model.sigma[0] - 10) < 1);
+    CHECK(fabs(300 * follower.model.leave[0] - 1) < 0.3);
+}
+
+static void check_echo(int nodes)
+{
+    rtsep_echo *echo = make_echo(nodes);
     for (int t = 40; t < FRAMES; t++) {
         float far = noise(t), frame[MICROPHONES];
         for (int k = 0; k < MICROPHONES; k++)
@@ -161,7 +179,7 @@ static void check_stages(bool first_set)
     check_post(first_set);
     check_adf();
     check_tracker();
-    check_echo();
+    check_echo(0), check_echo(2), check_hmm();
 }
 
 /* ---- A live session: the first two microphones share input 0, and every other source has an input of its own. ---- */
@@ -277,7 +295,7 @@ int main(void)
 #else
     (void)check_stages;
 #endif
-    rtsep_echo *echo = make_echo();
+    rtsep_echo *echo = make_echo(0);
     check_threads(2, NULL), check_threads(MICROPHONES, echo);
     rtsep_echo_destroy(echo);
     puts("threads: passed");

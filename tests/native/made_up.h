@@ -64,3 +64,22 @@ static rtsep_post *made_up_post(int microphones, bool linear, const float *decis
         .linear = linear,
     });
 }
+
+/* It leaves every gain at 1, so that the linear filter is what is checked. */
+static rtsep_network made_up_echo_network(void)
+{
+    enum { INPUTS = RTSEP_ECHO_FEATURES * RTSEP_ECHO_BANDS, WIDTH = 16, HEAD = 4 };
+    static float weights[INPUTS * WIDTH];
+    for (size_t n = 0; n < sizeof weights / sizeof *weights; n++)
+        weights[n] = 0.4f * noise(n + 1);
+    return (rtsep_network){
+        .directions = 1,
+        .embedding = {INPUTS, WIDTH, weights, weights},
+        .input = {{WIDTH, 4 * WIDTH, weights, weights}},
+        .feedback = {{WIDTH, 4 * WIDTH, weights, NULL}},
+        .hidden = {2 * WIDTH, WIDTH, weights, weights},
+        .context = {WIDTH, WIDTH, weights, weights},
+        .head = {RTSEP_ECHO_FEATURES + 1, HEAD, weights, weights},
+        .decision = {HEAD, 1, weights, WHOLE_MICROPHONE},
+    };
+}
