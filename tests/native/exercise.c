@@ -41,7 +41,7 @@ static void check_transform(int size)
 static void check_adf(void)
 {
     const rtsep_engine_config config = {RATE, 2, 1, 32, 16, {32, 16, PARTITION, 2048, PARTITION}};
-    const rtsep_adf_config adf = {32, 2, 512, 1, 512, 15, 0.005, 3, 2.4, 6, 100, 0, 1e5, 1e5, 400, 3e4, 900};
+    const rtsep_adf_config adf = {32, 2, 512, 1, 512, 15, 0.005, 3, 2.4, 6, 100, 0, 1e5, 1e5, 400, 3e4, 900, false};
     rtsep_post *post = made_up_post(2, true, UNDECIDED);
     rtsep_engine *engine = rtsep_engine_create(&config, &adf, post);
     static float audio[FRAMES][2], sources[FRAMES][2];
