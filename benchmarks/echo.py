@@ -80,7 +80,7 @@ def simulated(cancellers: dict[str, Canceller], speech: Path, seeds: int) -> Non
                 out = cancel((echo + near)[heard_by_then], far[heard_by_then])
                 # The target is what each makes of the near end alone, so its own delay and filtering are forgiven.
                 # Without a reference, no setting of rtsep's does more than delay it, so a short filter stands in.
-                alone = partial(cancel, taps=1) if isinstance(cancel, partial) else cancel
+                alone = partial(cancel, taps=16) if isinstance(cancel, partial) else cancel
                 target = alone(near[heard_by_then], 0 * far[heard_by_then])
                 lag = correlate(target[: 2 * RATE + 999], near[: 2 * RATE], "valid").argmax()
                 error = (out - target)[lag:][span]

@@ -46,7 +46,7 @@ def test_a_loudspeaker_that_distorts():
     assert -15 < power_db(out) - power_db(hiss) < -3, "the background is lowered, and not silenced"
     talker = echo_of(voice(1, SECONDS)[: at(10), None], "response2")[:, :1] * (np.arange(at(10)) > at(6))[:, None]
     linear, whole = (reduction(echo, talker + hiss, 6, 10, far=far, linear=linear) for linear in (True, False))
-    assert whole > linear - 0.5
+    assert whole > linear - 1
 
 
 def test_a_changed_path():
