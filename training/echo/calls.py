@@ -152,7 +152,7 @@ def draw(speakers: list[list[Path]], music: list[Path], rng: Random) -> Call:
     far, near, other = (speakers[k] for k in rng.choice(len(speakers), 3, replace=len(speakers) < 3))
     playing = _spells(samples, 5, 1.5, rng) if rng.random() < 0.6 else np.ones(samples, np.float32)
     sent = sound(far) * playing + _hiss(samples, rng) * from_decibels(rng.uniform(-90, -35))
-    talk = [0, 1, 1 - playing, _spells(samples, 1, 3, rng), _spells(samples, 3, 3, rng)]
+    talk: list[float | np.ndarray] = [0, 1, 1 - playing, _spells(samples, 1, 3, rng), _spells(samples, 3, 3, rng)]
     voices = sound(near) + sound(other) if rng.random() < 0.15 else sound(near)
     dry = _single(voices * talk[rng.choice(len(talk), p=[0.22, 0.2, 0.08, 0.3, 0.2])])
     speech = _heard(dry, _unit(_room(rt60, rng.uniform(-5, 15), rng)), equipment)
