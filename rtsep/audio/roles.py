@@ -94,6 +94,8 @@ def _by_sound(profile: Profile, desk: Desk, channels: list[int], names: Sequence
     enough = list(kinds.values()).count(Kind.MICROPHONE) >= 2
     for k in (k for k in channels if kinds[k] == Kind.UNCLEAR):
         kinds[k] = Kind.MICROPHONE if not enough else Kind.PAD if seconds[k] < JINGLE else Kind.UNCLEAR
+    if Kind.MICROPHONE not in kinds.values():  # no desk has only pads, so this is something other than talk
+        return dict.fromkeys(channels, Role(Kind.MICROPHONE))
     return {k: Role(kind) for k, kind in kinds.items()}
 
 

@@ -18,21 +18,25 @@ from rtsep.report.labels import as_csv
 from rtsep.separation.speech import Turn
 
 # All in seconds.
-MARGIN = 0.25, 0.6  # the least and the most that a clip has on either side of its turn
+MARGIN, LONGEST_MARGIN = 0.25, 1  # that a clip has on either side of its turn
 QUIET = 0.03  # that are listened to at a time, for a place to cut
-AS_QUIET = 2  # times the least power that was found
+
+AS_QUIET = 4  # times the least power that was found
 
 
 def _cut(tracks: Spool, rate: int, talker: int, edge: float, neighbour: float) -> int:
-    """The frame at which a clip ends beyond an edge of its turn: the nearest in the quiet, and before the next turn."""
+    """The frame at which a clip ends beyond an edge of its turn, and before the talker's next turn.
+
+    A label can miss a soft syllable, so this is the first quiet spot past the margin, or else the last one before it.
+    """
     way, room, size = (1 if neighbour > edge else -1), abs(neighbour - edge), round(QUIET * rate)
-    near, far = min(MARGIN[0], room / 2), min(MARGIN[1], max(room - MARGIN[0], room / 2))
-    start, end = (min(max(round((edge + way * margin) * rate), 0), len(tracks)) for margin in (near, far))
+    start, end = (min(max(round((edge + way * far) * rate), 0), len(tracks)) for far in (0, min(room, LONGEST_MARGIN)))
     samples = tracks[min(start, end) : max(start, end)][::way, talker]
-    if len(samples) < size:
-        return start
+    if len(samples) < size or (end in (0, len(tracks)) and len(samples) < LONGEST_MARGIN * rate / 2):
+        return end
     powers = samples[: len(samples) // size * size].reshape(-1, size).var(1)
-    return start + way * (size * int(np.argmax(powers <= AS_QUIET * powers.min())) + size // 2)
+    spots = size * np.flatnonzero(powers <= AS_QUIET * powers.min()) + size // 2
+    return start + way * int(next(iter(spots[spots >= min(MARGIN, room / 2) * rate]), spots[-1]))
 
 
 def _spans(tracks: Spool, rate: int, turns: Sequence[Turn]) -> dict[Turn, list[int]]:

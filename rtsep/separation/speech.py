@@ -13,6 +13,7 @@ from rtsep.separation.render.post_filter import Decisions
 
 STEPS = 100  # of the log in a second
 SHORTEST = 0.06  # seconds of certainty that it takes to start a turn and end it again, or to break one
+LIKELY = 0.3  # the probability from which it counts as speech: a lost word costs more than a labelled breath
 SHORTEST_PAUSE = 0.3  # seconds that end a turn; less may lie within a word
 STRETCH = 40  # seconds of another tool's tracks that are judged at once
 
@@ -54,7 +55,7 @@ class SpeechLog:
         """In the order of their starts."""
         turns = []
         for talker, speaking in enumerate(self._whole()):
-            votes = 2 * speaking.astype(np.float32) - 1
+            votes = np.interp(speaking, (0, LIKELY, 1), (-1, 0, 1)).astype(np.float32)
             lib.rtsep_best_signs(floats(votes), floats(np.full_like(votes, SHORTEST * STEPS / 2)), len(votes))
             edges = np.flatnonzero(np.diff(votes > 0, prepend=False, append=False))
             pauses = 2 * np.flatnonzero(edges[2::2] - edges[1:-1:2] < SHORTEST_PAUSE * STEPS)

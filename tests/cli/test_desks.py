@@ -71,6 +71,7 @@ def test_the_microphones_are_found_in_any_order_and_at_any_level(cli):
     "audio",
     [
         lambda: round_table(6, 12).mix,
+        lambda: np.random.default_rng(0).normal(0, 0.1, (at(3), 3)),
         lambda: round_table(3, 12).talkers[0] + hiss(podcast().mix)[:, None] * [1, -1, 0],  # two empty seats
         lambda: np.c_[podcast().mix, voice(3, 12) / 4 + hiss(podcast().mix)],  # in a booth
         lambda: np.c_[scene().mix[: at(12)], podcast().mix[:, 0] * (np.arange(at(12)) > at(9))],  # unmuted late
