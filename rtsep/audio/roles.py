@@ -51,22 +51,27 @@ def kind_by_name(name: str) -> Kind | None:
     return Kind.MIX if _MIX.search(name) else Kind.PAD if _PAD.search(name) else None
 
 
+def _sum_or_copy(desk: Desk, k: int, left: list[int], spare: list[int]) -> Role:
+    """A copy is explained as well by one channel as by all."""
+    (alone, twin), together = min((desk.unexplained(k, [j])[1], j) for j in left), desk.unexplained(k, left + spare)[1]
+    return Role(Kind.COPY, twin) if alone <= together + min(together + EXACT / 10, EXACT / 2) else Role(Kind.MIX)
+
+
 def _take_out_sums(desk: Desk, channels: list[int], spare: list[int]) -> dict[int, Role]:
     """The channel that the others explain best goes first: beside a mix, its microphones look like sums too."""
-    roles, doubtful, left, known = dict[int, Role](), [], list(channels), dict[int, tuple[float, float]]()
+    left, known = list(channels), dict.fromkeys(channels, (0.0, 0.0))
     while len(left) > 1:
-        for k in (k for k in left if known.get(k, (0, 0))[0] <= APART):  # with fewer sources it can only grow
+        for k in (k for k in left if known[k][0] <= APART):  # with fewer sources it can only grow
             known[k] = desk.unexplained(k, [j for j in (*left, *spare) if j != k])
         if not (sums := [k for k in left if known[k][0] <= PROCESSED]):
             break
-        left.remove(k := min(sums, key=lambda k: known[k][1]))
-        alone, twin = min((desk.unexplained(k, [j])[1], j) for j in left)
-        copy = alone <= min(2 * known[k][1] + EXACT / 10, 2 * EXACT)
-        roles[k] = Role(Kind.COPY, twin) if copy else Role(Kind.MIX)
-        doubtful += [k] * (known[k][0] > EXACT)
-    if len(left) < 2 or min(known[k][0] for k in left) < APART:
-        roles |= dict.fromkeys(doubtful, Role(Kind.UNCLEAR))
-    return roles
+        left.remove(min(sums, key=lambda k: known[k][1]))
+    tight = len(left) < 2 or min(known[k][0] for k in left) < APART
+    return {
+        k: Role(Kind.UNCLEAR) if tight and known[k][0] > EXACT else _sum_or_copy(desk, k, left, spare)
+        for k in channels
+        if k not in left
+    }
 
 
 def _by_sound(profile: Profile, desk: Desk, channels: list[int], names: Sequence[str]) -> dict[int, Role]:
@@ -120,14 +125,9 @@ def roles_of(profile: Profile, names: Sequence[str]) -> list[Role]:
         pads = [k for k, role in roles.items() if role.kind == Kind.PAD]
         desk = Desk(profile, left + pads)
         sums = _take_out_sums(desk, left, pads)
-        roles |= _by_sound(profile, desk, [k for k in left if k not in sums], names)
-        families = {k: [k] for k in left}
-        for k, role in sums.items():
-            if role.twin is None:
-                roles[k] = role
-            else:
-                families[role.twin] += families.pop(k)
-        for k, family in families.items():
+        roles |= sums | _by_sound(profile, desk, [k for k in left if k not in sums], names)
+        for k in (k for k in left if k not in sums):
+            family = sorted([k, *(j for j, role in sums.items() if role.twin == k)])
             is_microphone = roles[k].kind == Kind.MICROPHONE
-            roles |= _among_copies(profile, sorted(family)) if is_microphone else dict.fromkeys(family, roles[k])
+            roles |= _among_copies(profile, family) if is_microphone else dict.fromkeys(family, roles[k])
     return [roles[k] for k in everything]
