@@ -7,13 +7,12 @@ from typing import Any
 
 from rtsep.audio.bleed import Pairs
 from rtsep.audio.lineup import Lineup, Picks, microphones_among
-from rtsep.audio.profile import hissing
+from rtsep.audio.profile import faults_heard
 from rtsep.audio.reading import Source
 from rtsep.audio.recorders import Recorders, one_of_each
 from rtsep.audio.roles import Kind, Role
 from rtsep.audio.writing import Sink, share_out
 from rtsep.core.arrays import Floats
-from rtsep.core.channels import find_faults
 from rtsep.errors import InputError
 from rtsep.limits import MOST_MICROPHONES, check_microphones
 
@@ -22,12 +21,12 @@ log = logging.getLogger("rtsep")
 
 def _working_channels(source: Source) -> list[int]:
     """Dead channels do no harm, as long as two microphones work."""
-    faults, numbers = find_faults(source.blocks()), [channel + 1 for channel in source.channels]
-    hiss = [k for k in hissing(source.blocks, source.rate, len(numbers)) if k not in faults.dead]
-    working = [k for k in faults.working(len(numbers)) if k not in hiss]
+    numbers = [channel + 1 for channel in source.channels]
+    faults, hiss = faults_heard(source.blocks, source.rate, len(numbers))
+    working = faults.working(len(numbers))
     causes = [f"channels {numbers[a]} and {numbers[b]} hold the same signal" for b, a in faults.copies.items()]
-    causes += [f"channel {numbers[k]} is dead" for k in faults.dead] if working else ["all channels are silent"]
-    causes += [f"channel {numbers[k]} is dead, with only hiss" for k in hiss]
+    dead = [f"channel {numbers[k]} is dead" + ", with only hiss" * (k in hiss) for k in faults.dead]
+    causes += dead if working else ["all channels are silent"]
     what = f"in {source.name} {' and '.join(causes)}"
     if len(working) < 2:
         raise InputError(f"{what}; separation needs two working microphones")

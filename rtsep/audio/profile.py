@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from rtsep.core.arrays import Complexes, Floats
 from rtsep.core.blocks import Blocks, Tape
+from rtsep.core.channels import Faults, faults_in, find_faults
 from rtsep.core.spectra import nearest_size, power, rfft
 
 Mask = NDArray[np.bool_]
@@ -21,6 +22,7 @@ SILENCE = 1e-13  # power: under the last bit of 20
 FLAT_TOP, LOWEST_CLIP = 3, 0.05  # samples at a frame's peak that show clipping; and the least that such a peak is
 FLOOR, TOP = 0.1, 0.95  # quantiles of a channel's frames
 RISE, SHORTEST_RISE = 2, 3  # times the floor's power that hiss never reaches; frames that a click does not fill
+ONE_SIGNAL = 0.99999  # squared correlation in the voice band, which no two microphones reach
 GLANCE = 10  # seconds that usually show a channel to be alive
 SHORTEST = 2  # seconds from which a channel can be called steady
 
@@ -71,6 +73,13 @@ class Profile:
         """The steady channels, beside one that is not: test signals may all be steady."""
         return np.asarray(self.steady & self.sounding.any(0) & (~self.steady).any())
 
+    @cached_property
+    def copies(self) -> dict[int, int]:
+        """The channels that repeat an earlier one, where there was enough to hear."""
+        voices = self.spectra[..., self.hertz < VOICE_TOP].astype(complex)
+        products = np.einsum("tkf,tjf->kj", voices, voices.conj()).real
+        return faults_in(products, ONE_SIGNAL).copies if len(self.powers) * self.period >= SHORTEST else {}
+
 
 def _frames(blocks: Iterable[Floats], size: int, channels: int) -> Iterator[Floats]:
     """A few at a time, as (frames, channels, samples)."""
@@ -115,8 +124,14 @@ def profile(blocks: Iterable[Floats], rate: int, channels: int) -> Profile:
     return Profile(size / rate, powers, levels, peaks, plateaus > 0, held, sampled, spectra, hertz[band])
 
 
-def hissing(blocks: Blocks, rate: int, channels: int) -> list[int]:
-    """The channels that hold only hiss or hum. It reads to the end only if the start leaves a doubt."""
-    if not profile(Tape(blocks(), channels).pieces(GLANCE * rate), rate, channels).steady.any():
-        return []
-    return np.flatnonzero(profile(blocks(), rate, channels).hissing).tolist()
+def faults_heard(blocks: Blocks, rate: int, channels: int) -> tuple[Faults, list[int]]:
+    """With the faults that only the voice band shows: hiss, and copies that a codec has given noise of their own.
+
+    Also returns which of the dead channels hiss. It reads to the end only if the start leaves a doubt.
+    """
+    faults, heard = find_faults(blocks()), profile(Tape(blocks(), channels).pieces(GLANCE * rate), rate, channels)
+    if heard.steady.any() or heard.copies:
+        heard = profile(blocks(), rate, channels)
+    hiss = [k for k in np.flatnonzero(heard.hissing).tolist() if k not in faults.dead]
+    copies = {k: first for k, first in heard.copies.items() if not {k, first} & {*faults.dead, *hiss}}
+    return Faults(sorted(faults.dead + hiss), copies | faults.copies), hiss

@@ -10,7 +10,7 @@ import numpy as np
 
 from rtsep.audio.bleed import Bleed, Pairs, without_bleed
 from rtsep.audio.lineup import in_step
-from rtsep.audio.profile import hissing, profile
+from rtsep.audio.profile import faults_heard, profile
 from rtsep.audio.reading import Source
 from rtsep.audio.resampling import BEST, QUICK, Resampler
 from rtsep.audio.timelines import drift_fault, narrowband_of, placed, ratio_back
@@ -35,8 +35,8 @@ NOTICEABLE = 0.05  # seconds
 def _one_channel(source: Source, example: str) -> Source:
     """Recorders often save one microphone as stereo, doubled or beside an empty channel."""
     if len(source.channels) > 1:
-        hiss = hissing(source.blocks, source.rate, len(source.channels))
-        working = [k + 1 for k in find_faults(source.blocks()).working(len(source.channels)) if k not in hiss]
+        faults, _ = faults_heard(source.blocks, source.rate, len(source.channels))
+        working = [k + 1 for k in faults.working(len(source.channels))]
         if len(working) > 1:
             raise InputError(
                 f"{source.name} has {len(working)} different channels; "

@@ -17,7 +17,7 @@ EXACT = 0.04  # a mix or a copy, even behind a compressor or a codec
 PROCESSED = 0.3  # a mix of channels that were each equalised and compressed; or one of a tight array
 APART = 0.5  # microphones that are no such array
 
-MUSICAL = 0.4  # how far partials are held from one frame to the next. Speech stays under 0.25
+MUSICAL = 0.52  # how far partials are held into the next frame, in a quarter of the frames. Speech stays under 0.4
 SYLLABIC = 3.5  # dB by which speech changes in level from one frame to the next, at least
 ACTIVE, RESTING = 1e-2, 1e-7  # of a channel's loud frames: sound, and less than any room has
 JINGLE = 10  # seconds of a voice, in all, that are surely no caller
@@ -83,7 +83,7 @@ def _by_sound(profile: Profile, desk: Desk, channels: list[int], names: Sequence
         powers = profile.powers[:, k]
         loud = np.quantile(powers[powers > powers.max() * ACTIVE**2], 0.9)
         active, changes = powers > ACTIVE * loud, np.abs(np.diff(10 * np.log10(powers + 1e-20), prepend=0))
-        musical = np.median(profile.held[active, k]) > MUSICAL
+        musical = np.quantile(profile.held[active, k], 0.75) > MUSICAL
         speech[k] = not musical and np.median(changes[active]) > SYLLABIC
         tone[k], seconds[k] = np.mean(powers > RESTING * loud) > 0.9, active.sum() * profile.period
         in_room += [k] * bool(speech[k] or (tone[k] and not musical))

@@ -40,10 +40,10 @@ class Faults:
         return [k for k in range(channels) if k not in self.dead and k not in self.copies]
 
 
-def faults_in(products: Doubles) -> Faults:
+def faults_in(products: Doubles, sameness: float = SAME) -> Faults:
     powers = products.diagonal()
     alive = powers > DEAD * powers.max()
-    same = (products**2 > SAME * np.outer(powers, powers)) & alive & alive[:, None]
+    same = (products**2 > sameness * np.outer(powers, powers)) & alive & alive[:, None]
     pairs = reversed(list(combinations(range(len(powers)), 2)))
     return Faults(np.flatnonzero(~alive).tolist(), {b: a for a, b in pairs if same[a, b]})
 

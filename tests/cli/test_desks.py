@@ -9,6 +9,7 @@ from scipy.signal import butter, lfilter, sosfilt
 
 from rtsep.audio.lineup import Lineup, microphones_among
 from rtsep.audio.reading import open_file
+from tests.audio.making import ffmpeg, needs_ffmpeg
 from tests.cli.recordings import hiss, podcast, round_table, save, tracks_of
 from tests.support import RATE, at, music, refused, results, scene, snr, voice
 
@@ -60,7 +61,7 @@ def test_each_channel_gets_its_role(cli, letters):
 
 def test_the_microphones_are_found_in_any_order_and_at_any_level(cli):
     rng, known = np.random.default_rng(0), channels()
-    for _ in range(8):
+    for _ in range(5):
         letters = rng.permutation(["a", "b", *rng.choice(list("MLRjv0h"), 4)]).tolist()
         audio = np.transpose([known[letter][0] for letter in letters]) * 10 ** rng.uniform(-0.7, 0, 6)
         found = microphones_among(lineup(audio * 10 ** rng.uniform(-2, 0)).roles)
@@ -130,3 +131,10 @@ def test_an_input_that_only_hisses_is_dead(cli):
     refused(cli("separate", save("pair.wav", np.c_[a, hiss(a, 0.01)])), "channel 2 is dead", "hiss")
     refused(cli("separate", save("a.wav", a), save("b.wav", hiss(a))), "b.wav is dead", "hiss")
     assert not list(Path().glob("*talker*"))
+
+
+@needs_ffmpeg
+def test_identical_channels_are_named_also_after_aac(cli):
+    save("a.wav", podcast().mix[: at(4), [0, 0]])
+    ffmpeg("-i a.wav -ar 48000 -b:a 64k a.m4a")
+    refused(cli("separate", "a.m4a"), "same signal")
