@@ -51,7 +51,7 @@ class _Pair:
         samples = self.played.read(first, round(count * speed) + 2 * PLAY)
         size = 1 << len(samples).bit_length()
         fine = finer * np.fft.irfft(np.fft.rfft(samples, size), finer * size)
-        return np.interp(finer * (start - first + speed * np.arange(count)), np.arange(len(fine)), fine)
+        return np.asarray(np.interp(finer * (start - first + speed * np.arange(count)), np.arange(len(fine)), fine))
 
 
 class _Path:

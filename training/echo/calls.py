@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 from scipy.fft import irfft, next_fast_len, rfft
@@ -36,7 +37,7 @@ def _between(low: float, high: float, rng: Random) -> float:
     return float(low * (high / low) ** rng.random())
 
 
-def _filtered(sound: Floats, hertz: float, kind: str, order: int = 2) -> Floats:
+def _filtered(sound: Floats, hertz: float, kind: Literal["lowpass", "highpass"], order: int = 2) -> Floats:
     return _single(lfilter(*butter(order, hertz, kind, fs=RATE), sound))
 
 
@@ -75,14 +76,14 @@ def _equipment(rng: Random) -> Floats:
 
 
 def _heard(sound: Floats, *paths: Floats) -> Floats:
-    path = paths[0] if len(paths) == 1 else oaconvolve(*paths)
+    path = paths[0] if len(paths) == 1 else oaconvolve(paths[0], paths[1])
     return _single(oaconvolve(sound, path)[: len(sound)])
 
 
 def _spells(samples: int, on: float, off: float, rng: Random) -> Floats:
     """A gate that is open and shut for about so many seconds."""
     lengths = (np.tile([on, off], 40) * rng.uniform(0.2, 1.8, 80) * RATE).astype(int)
-    gate = np.repeat(np.tile(np.float32([1, 0]), 40), lengths)[rng.integers(lengths[:2].sum()) :]
+    gate = np.repeat(np.tile(np.array([1, 0], np.float32), 40), lengths)[rng.integers(lengths[:2].sum()) :]
     return _smoothed(np.resize(gate, samples), 0.008)
 
 
