@@ -1,12 +1,13 @@
 """Plain samples from a pipe, as they arrive. libsndfile alone would stop at the stated length, 4 GiB at the latest."""
 
+import errno
 import io
 import logging
 import os
 import stat
 import sys
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import BinaryIO
@@ -17,7 +18,6 @@ from rtsep.audio.chunks import DIALECTS, KNOWN, Bytes, Chunk
 from rtsep.audio.decoding.layout import LONGEST_JUNK, SLACK, header, is_open_ended
 from rtsep.audio.decoding.sndfile import PLAIN, Samples, picked
 from rtsep.core.arrays import Floats
-from rtsep.core.blocks import BLOCK
 from rtsep.errors import InputError
 
 log = logging.getLogger("rtsep")
@@ -48,6 +48,26 @@ class Arriving(Bytes):
         return bytes(self.taken[start : start + count])
 
 
+@contextmanager
+def _decoder(samples: Samples, most: int) -> Iterator[Callable[[bytes], Floats]]:
+    """Decodes up to `most` bytes at a time, through a small file.
+
+    On Windows, libsndfile takes a pipe for an empty file. From memory it reads by callbacks, which swallow Ctrl-C.
+    """
+    with tempfile.TemporaryFile(buffering=0) as shuttle:
+        shuttle.truncate(most)
+        with samples.open(shuttle.fileno()) as file:
+
+            def decode(data: bytes) -> Floats:
+                shuttle.seek(0)
+                if shuttle.write(data) < len(data):
+                    raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+                file.seek(0)
+                return next(samples.read(file, frames := len(data) // samples.frame_bytes, frames))
+
+            yield decode
+
+
 @dataclass(frozen=True)
 class Pipe:
     """Plain samples as they arrive, for as long as they do. They can be read once."""
@@ -63,25 +83,27 @@ class Pipe:
         return cls(name, arriving.descriptor, Samples.of(file, arriving, chunks, stated.start), size)
 
     def blocks(self, channels: Sequence[int]) -> Iterator[Floats]:
-        return picked(self._arrivals(), channels)
+        width = self.samples.frame_bytes
+        with _decoder(self.samples, max(self._block * width, LONGEST_JUNK + width)) as decode:
+            yield from picked(map(decode, self._arrivals()), channels)
 
-    def _decoded(self, data: bytes) -> Iterator[Floats]:
-        with self.samples.open(io.BytesIO(data)) as file:
-            yield from self.samples.read(file, len(data) // self.samples.frame_bytes, BLOCK)
+    @property
+    def _block(self) -> int:
+        return round(PIPE_BLOCK * self.samples.rate)
 
-    def _next(self, frames: int) -> Iterator[Floats]:
-        """Up to so many. libsndfile is not given the descriptor: on Windows it would take a pipe for an empty file."""
-        size, width = round(PIPE_BLOCK * self.samples.rate), self.samples.frame_bytes
-        while len(data := Arriving(self.descriptor).at(0, min(size, frames) * width)) >= width:
+    def _next(self, frames: int) -> Iterator[bytes]:
+        """Up to so many."""
+        width = self.samples.frame_bytes
+        while len(data := Arriving(self.descriptor).at(0, min(self._block, frames) * width)) >= width:
             frames -= len(data) // width
-            yield from self._decoded(data)
+            yield data
 
-    def _arrivals(self) -> Iterator[Floats]:
+    def _arrivals(self) -> Iterator[bytes]:
         width, done = self.samples.frame_bytes, 0
         if self.stated is not None:
-            for block in self._next(self.stated // width):
-                done += len(block) * width
-                yield block
+            for data in self._next(self.stated // width):
+                done += len(data)
+                yield data
             if done + SLACK + width < self.stated:
                 log.warning("%s is cut short, at %.0f%% of its stated length", self.name, 100 * done / self.stated)
             following = Arriving(self.descriptor).at(0, wanted := LONGEST_JUNK // width * width + width)
@@ -90,7 +112,7 @@ class Pipe:
                 raise InputError(f"{self.name} holds several files in a row; send them as one WAV stream")
             if len(following) < wanted or names & KNOWN or following.startswith((b"ID3", b"APETAGEX")):
                 return
-            yield from self._decoded(following)
+            yield following
         yield from self._next(sys.maxsize)
 
 

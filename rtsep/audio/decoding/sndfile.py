@@ -1,6 +1,5 @@
 """Decoding by libsndfile, for the files that it reads whole."""
 
-import io
 import os
 import re
 import sys
@@ -78,8 +77,8 @@ class Samples:
     def frame_bytes(self) -> int:
         return self.channels * PLAIN[self.subtype]
 
-    def open(self, file: int | io.BytesIO) -> sf.SoundFile:
-        return _Forward(file, "r", self.rate, self.channels, self.subtype, self.endian, "RAW", closefd=False)
+    def open(self, descriptor: int) -> sf.SoundFile:
+        return _Forward(descriptor, "r", self.rate, self.channels, self.subtype, self.endian, "RAW", closefd=False)
 
     def read(self, file: sf.SoundFile, frames: int, size: int) -> Iterator[Floats]:
         for block in _decoded(file, frames, size, "int32" if self.low_24 else "float32"):
