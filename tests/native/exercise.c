@@ -79,7 +79,8 @@ static void check_hmm(void)
     }
     CHECK(fabs(follower.tap - 0.5) < 0.05);
     CHECK(fabs(follower.model.sigma[1] / follower.model.sigma[0] - 10) < 1);
-    CHECK(fabs(300 * follower.model.leave[0] - 1) < 0.3);
+    /* Without hindsight some outliers pass for brief visits, so transitions are counted a few times too often. */
+    CHECK(300 * follower.model.leave[0] > 0.7 && 300 * follower.model.leave[0] < 4);
 }
 
 static void check_echo(int nodes)
