@@ -2,7 +2,7 @@
 
 The true bleed is all by which a track differs from its talker alone, while that talker is silent (by 0.2 s before
 and 0.5 s after their speech) and another speaks, against the talker's own speech. A talker speaks where they are
-within 35 dB of their usual peaks, and over the noise.
+within 35 dB of their usual peaks, and over the noise. Streams count from 10 s on, as the figures do.
 """
 
 import json
@@ -18,7 +18,7 @@ from benchmarks.common import RATE, monologues, parser, table
 from benchmarks.talks import KINDS, Talk
 from rtsep.jobs.job import Job
 from rtsep.jobs.separate import separate_file
-from rtsep.report.figures import AFTER_SPEECH, BEFORE_SPEECH, widened
+from rtsep.report.figures import AFTER_SPEECH, BEFORE_SPEECH, LEARNING, widened
 from rtsep.separation.settings import Settings
 
 SECONDS = 60
@@ -50,6 +50,7 @@ def figures(talk: Talk, settings: Settings, folder: Path) -> list[float]:
             pauses = speaking.any(0) & ~widened(
                 speaking[k], round(BEFORE_SPEECH / PERIOD), round(AFTER_SPEECH / PERIOD)
             )
+            pauses[: round(LEARNING / PERIOD) * settings.streams] = False
             if track[key] is not None and pauses.any():
                 misses.append(abs(track[key] - 10 * np.log10(rest[k, pauses].mean() / own[k, speaking[k]].mean())))
         errors.append(max(misses))

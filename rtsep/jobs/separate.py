@@ -125,7 +125,7 @@ def separate_file(job: Job, progress: Callable[[float], None] = lambda _: None) 
         sources, first, seconds = microphones.sources, microphones.whole, microphones.seconds
         outputs, names, count = job.outputs_for(sources), job.talkers(sources)[0], len(sources)
         speech, clips = SpeechLog(count, microphones.working), job.clip_files
-        levels = (Listener if job.report else Levels)(first.rate, count, speech)
+        levels = (Listener if job.report else Levels)(first.rate, count, speech, job.settings.streams)
         folder, stale = None if outputs[0] == STANDARD_STREAM else outputs[0].parent, clips.existing() if clips else []
 
         staging = stack.enter_context(staged(job.force))

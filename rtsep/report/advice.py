@@ -121,4 +121,5 @@ def in_one_line(figures: Figures, findings: Sequence[Finding]) -> str:
     measured = [track for track in figures.tracks if track.bleed_after_db is not None]
     changes = ", ".join(f"{t.name} {t.bleed_before_db:.0f} to {t.bleed_after_db:.0f} dB" for t in measured)
     limits = "; ".join(finding.brief for finding in findings)
-    return f"Bleed: {changes or 'not measured'}" + f". Check: {limits}" * bool(limits)
+    since = f" from {figures.skipped} s on" * bool(figures.skipped)
+    return f"Bleed{since}: {changes or 'not measured'}" + f". Check: {limits}" * bool(limits)

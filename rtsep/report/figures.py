@@ -19,6 +19,7 @@ Mask = NDArray[np.bool_]
 
 # All in seconds.
 BEFORE_SPEECH, AFTER_SPEECH = 0.2, 0.5  # in which a talker's own breath and reverberation are no bleed
+LEARNING = 10  # at the start of a stream, in which it takes bleed for speech
 FEWEST = 0.5  # that make a figure
 CELL, STRAY_TALK = 0.4, 1.2  # in which speech is placed; and of it that must come from elsewhere
 
@@ -60,6 +61,7 @@ class Figures:
     overlap: float = 0  # the share of the talk in which several people speak
     nobodys: float = 0  # the share of the sound that is no one talker's: it is in no turn, or whole on several tracks
     shared: list[int] = field(default_factory=list)  # the tracks that have speech from two places
+    skipped: int = 0  # seconds at the start that the bleed figures leave out
 
     def as_json(self) -> dict[str, Any]:
         return {"tracks": [vars(track) for track in self.tracks], "overlap": round(self.overlap, 3)}
@@ -98,13 +100,14 @@ def measure(levels: Levels, turns: list[Turn], names: list[str], typical: Callab
     talk, times = np.asarray(speaking.any(0)), period * (np.arange(before.shape[1]) + 0.5)
     maybe = speaking | (levels.speech.at(times) > MAYBE) if levels.speech else speaking
     margins = round(BEFORE_SPEECH / period), round(AFTER_SPEECH / period)
+    skipped = int(min(LEARNING, len(talk) * period / 2)) * levels.streams
     tracks, loud = [], np.zeros_like(talk)
     for k, name in enumerate(names):
         seconds = round(float(speaking[k].sum() * period), 2)
         if seconds < FEWEST:
             tracks.append(Track(name, seconds))
             continue
-        pauses = talk & ~widened(maybe[k], *margins)
+        pauses = talk & (times > skipped) & ~widened(maybe[k], *margins)
         own, enough = typical(after[k, speaking[k]]), pauses.sum() * period >= FEWEST
         was, now = (decibels(typical(powers[k, pauses]), own) if enough else None for powers in (before, after))
         tracks.append(Track(name, seconds, was, now, decibels(floor_of(after[k]), after[k, speaking[k]].mean())))
@@ -113,4 +116,4 @@ def measure(levels: Levels, turns: list[Turn], names: list[str], typical: Callab
     nobodys = loud & (untouched | ~widened(talk, *margins))
     overlap = np.count_nonzero(speaking.sum(0) > 1) / max(1, talk.sum())
     shared = [k for k in range(len(names)) if _two_places(before, speaking, k, period)]
-    return Figures(tracks, float(overlap), float(nobodys.sum() / max(1, loud.sum())), shared)
+    return Figures(tracks, float(overlap), float(nobodys.sum() / max(1, loud.sum())), shared, skipped)

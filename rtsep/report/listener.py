@@ -20,8 +20,9 @@ LEAST_DOUBT = 0.02
 class Levels:
     """Hears a process's input and output, as (frames, channels) blocks that line up."""
 
-    def __init__(self, rate: int, channels: int, speech: SpeechLog | None = None) -> None:
-        """`speech` is a log that is filled ahead of the blocks."""
+    def __init__(self, rate: int, channels: int, speech: SpeechLog | None = None, streams: bool = False) -> None:
+        """`speech` is a log that is filled ahead of the blocks. `streams` says that the process learns as it goes."""
+        self.streams = streams
         self.rate, self.channels, self.speech, self.frame = rate, channels, speech, round(FRAME * rate)
         self.period, self.frames = self.frame / rate, 0
         self.clipped = np.zeros(channels, int)  # samples
@@ -58,8 +59,8 @@ class Passage:
 class Listener(Levels):
     """Also keeps the one most telling minute and, given a log of the speech, each track's least certain moments."""
 
-    def __init__(self, rate: int, channels: int, speech: SpeechLog | None = None) -> None:
-        super().__init__(rate, channels, speech)
+    def __init__(self, rate: int, channels: int, speech: SpeechLog | None = None, streams: bool = False) -> None:
+        super().__init__(rate, channels, speech, streams)
         self._minute = np.empty((round(EXCERPT / FRAME) * self.frame, 2 * channels), np.float32)
         self._filled, self._best, self._best_score = 0, Passage(0, self._minute[:0]), -np.inf
         self._moments: list[list[Passage]] = [[] for _ in range(channels)]

@@ -90,6 +90,7 @@ def test_the_bleed_figures_are_true(cli, options):
     for k, track in enumerate(result["tracks"]):
         own = truth.references[:, k]
         silent = ~speaking[:, k] & ~np.roll(speaking[:, k], at(0.5))
+        silent[: at(6 * ("--stream" in options))] = False
         for key, audio in ("bleed_before_db", truth.mix), ("bleed_after_db", sf.read("out.wav")[0]):
             bleed = power_db((audio[:, k] - own)[silent]) - power_db(own[speaking[:, k]])
             assert track[key] == pytest.approx(bleed, abs=3)
