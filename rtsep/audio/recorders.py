@@ -12,7 +12,7 @@ from rtsep.audio.bleed import Bleed, Pairs, without_bleed
 from rtsep.audio.lineup import in_step
 from rtsep.audio.profile import faults_heard, profile
 from rtsep.audio.reading import Source
-from rtsep.audio.resampling import BEST, QUICK, Resampler
+from rtsep.audio.resampling import BEST, QUICK, ROUGH, Resampler
 from rtsep.audio.timelines import drift_fault, narrowband_of, placed, ratio_back
 from rtsep.audio.writing import Sink, share_out
 from rtsep.clock.alignment import Alignment, align
@@ -27,7 +27,7 @@ from rtsep.limits import FASTEST_DRIFT
 log = logging.getLogger("rtsep")
 
 ONE_RECORDER = 0.025  # seconds of offset that are the room's, or that the filters take in their stride
-ROOMY_RATE = 32000  # from here on, speech has next to nothing in the top tenth of the band
+ROOMY_RATE = 44100  # from here on, speech has next to nothing in the top fifth of the band
 SHORTEST = 2  # seconds that files need for their clocks to be compared
 NOTICEABLE = 0.05  # seconds
 
@@ -105,13 +105,19 @@ def _no_shared_sound(sources: Sequence[Source], strangers: list[int]) -> str:
     )
 
 
+def _for_bleed(rate: int, source: Source) -> str:
+    """A mono output only has the bleed resampled and taken from it, so a quick converter costs it no treble."""
+    return ROUGH if min(rate, source.rate) >= ROOMY_RATE else QUICK
+
+
 class _OwnTrack:
     """Writes a talker on their recorder's own timeline. Only the bleed goes back there, and is taken from the track."""
 
     def __init__(self, source: Source, placement: Placement, rate: int, sink: Sink) -> None:
         ratio = ratio_back(source, placement, rate)
         self._bleed = Bleed(rate, gated=ratio != 1 and min(rate, source.rate) < ROOMY_RATE)
-        self._resample, self._splice = Resampler(ratio, QUICK), Splicer(undoing(placement.edits(source.rate)))
+        self._resample = Resampler(ratio, _for_bleed(rate, source))
+        self._splice = Splicer(undoing(placement.edits(source.rate)))
         self._track, self._sink = Tape(source.blocks(), 1), sink
 
     def _subtract(self, bleed: Floats) -> None:
@@ -186,9 +192,7 @@ class Recorders:
     def blocks(self) -> Iterator[Floats]:
         rate, tracks = self.sources[0].rate, []
         for source, placement in zip(self.sources, self.placements, strict=True):
-            # A mono output only has the bleed resampled and taken from it, so the quicker converter costs it no treble.
-            quick = min(rate, source.rate) >= ROOMY_RATE and not self.together
-            tracks.append(placed(source, placement, rate, QUICK if quick else BEST))
+            tracks.append(placed(source, placement, rate, BEST if self.together else _for_bleed(rate, source)))
         return side_by_side(tracks)
 
     def name_what_is_left_out(self) -> None:
