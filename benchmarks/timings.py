@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +21,7 @@ from rtsep.core.native import instruction_sets
 
 LOAD = "import rtsep, soundfile; x, rate = soundfile.read('mix.wav', dtype='float32'); "
 BLOCK_SIZES = 16, 256, 4096
+MORE_MICROPHONES = 4, 8
 
 # A command line, or Python.
 ENTRIES = {
@@ -28,19 +30,31 @@ ENTRIES = {
     "separate": "separate mix.wav --force",
     "separate --jobs 1": "separate mix.wav --force --jobs 1",
     "separate --stream": "separate mix.wav --force --stream",
-    "separate, four microphones": "separate four.wav --force",
-    "separate --stream, four microphones": "separate four.wav --force --stream",
+    **{
+        f"separate{how}, {count} microphones": f"separate mix{count}.wav --force{how}"
+        for how in ("", " --stream")
+        for count in MORE_MICROPHONES
+    },
     "separate, a pipe": "separate - --stream -o -",
     "separate --method vss-adf": "separate mix.wav --force --method vss-adf",
     "separate, two recorders": "separate first.wav second.wav --force",
     "separate --report": "separate mix.wav --force --report page.html",
+    "separate --labels": "separate mix.wav --force --labels turns.json",
+    "separate --mix": "separate mix.wav --force --mix episode.wav",
+    "separate --clips": "separate mix.wav --force --clips clips",
+    "separate --align": "separate first.wav second.wav --force --align",
+    "inspect": "inspect mix.wav",
+    "inspect, 8 microphones": "inspect mix8.wav",
     "separate, 4 files, 1 job": "separate folder --force --jobs 1",
     "separate, 4 files, 2 jobs": "separate folder --force --jobs 2",
     "cancel": "cancel mix.wav --reference played.wav --force",
+    "cancel, diffusion": "cancel mix.wav --reference played.wav --force --echo-method diffusion",
+    "identify, diffusion": "identify played.wav talker1.wav --taps 4000 --force --method diffusion",
     "identify": "identify played.wav talker1.wav --taps 4000 --force",
     "simulate": "simulate played.wav first.wav -o made --force",
     "evaluate": "evaluate .",
     "rtsep.separate": LOAD + "rtsep.separate(x, rate)",
+    "rtsep.turns": LOAD + "rtsep.turns(x, rate)",
     **{
         f"Separator, {n} frames": LOAD
         + f"s = rtsep.Separator(rate)\nfor t in range(0, len(x), {n}): s.process(x[t:t+{n}])"
@@ -50,16 +64,24 @@ ENTRIES = {
 }
 
 
+@cache
+def conversation(speech: Path, talkers: int) -> np.ndarray:
+    return Kind(talkers=talkers).talk(monologues(speech, talkers, 37, 12), 37, 12).mix
+
+
 def prepare(folder: Path, speech: Path, rate: int, seconds: int) -> None:
     setting = Setting("podcast", turns=True, movement=0.04, seconds=37)
     scene, far = setting.scene(speech, 12), setting.voices(speech, 12)[0]
     parts = {"mix": scene.mix, "played": far, "first": scene.mix[:, 0], "second": scene.mix[:, 1]}
     parts |= {"talker1": scene.talker1, "talker2": scene.talker2}
-    parts["four"] = Kind(talkers=4).talk(monologues(speech, 4, 37, 12), 37, 12).mix
+    parts |= {f"mix{count}": conversation(speech, count) for count in MORE_MICROPHONES}
     for name, audio in parts.items():
         own_rate = 44100 if name == "second" else rate
         audio = np.roll(resample_poly(audio, own_rate, RATE), -round(own_rate * 2.6), 0)
-        with sf.SoundFile(folder / f"{name}.wav", "w", own_rate, audio.size // len(audio), "PCM_24") as file:
+        channels = audio.size // len(audio)
+        with sf.SoundFile(
+            folder / f"{name}.wav", "w", own_rate, channels, "PCM_24", format="RF64" if channels > 4 else "WAV"
+        ) as file:
             while left := seconds * own_rate - file.frames:
                 file.write(audio[:left])
     (folder / "folder").mkdir()
