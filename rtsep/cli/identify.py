@@ -1,5 +1,6 @@
 """rtsep identify"""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, get_args
 
@@ -12,7 +13,7 @@ from rtsep.echo.network_options import Decorrelator, Leak, NetworkOptions, Topol
 METHODS = "least-squares", "diffusion"
 
 
-def _network_option(name: str, kind: click.ParamType, text: str) -> Any:
+def _network_option(name: str, kind: Any, text: str) -> Callable[[options.Command], options.Command]:
     return click.option(f"--{name}", type=kind, help=f"Diffusion: {text}  [default: {getattr(NetworkOptions, name)}]")
 
 

@@ -6,7 +6,7 @@ noise, on which LMS converges at one known rate.
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 from scipy.fft import irfft, rfft
@@ -77,7 +77,7 @@ def _run(
     if options.weights == "noise":
         trust = np.array([take.level / take.noise(take.error(so_far)) for take in takes])
     trust /= trust.sum()
-    rule = "metropolis" if options.weights == "metropolis" else "uniform"
+    rule: Literal["uniform", "metropolis"] = "metropolis" if options.weights == "metropolis" else "uniform"
     weights = network_weights(links(options.topology, len(takes)), rule) * trust
     weights /= weights.sum(1, keepdims=True)
 
@@ -105,7 +105,7 @@ def _run(
         )
         response[k], deviation[:, k] = trust @ learned.weights, learned.deviation[starts]
         leak[:, k] = unit * np.add.reduceat(learned.leak, starts, dtype=np.float64) / np.diff(starts, append=samples)
-    return response, LearningCurve(starts + 1.0, 10 * np.log10(deviation + 1e-30), leak)
+    return response, LearningCurve(starts.astype(np.float64) + 1, 10 * np.log10(deviation + 1e-30), leak)
 
 
 def diffusion(

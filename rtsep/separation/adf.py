@@ -58,7 +58,7 @@ def adf_config(method: str, rate: int, taps: int, options: AdfOptions) -> dict[s
     # Longer filters than the paper's need more to converge in time.
     gamma = PAPER_GAMMA * max(1, active_seconds / 0.03) if energy else 1
     alpha, lead = 0.0025 if passes > 1 else 0.005, min(round(LEAD * rate), taps // 8)
-    gamma_memory, power_memory = GAMMA_MEMORY * rate, POWER_MEMORY * rate
+    gamma_memory, power_memory = float(GAMMA_MEMORY * rate), POWER_MEMORY * rate
     if options.published:
         gamma = 0 if gradient else PAPER_GAMMA if energy else 1
         alpha, lead = 0.0035 if gradient and not energy else alpha, 0
