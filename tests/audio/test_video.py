@@ -11,8 +11,9 @@ from rtsep.audio.decoding.timestamps import edits_for
 from rtsep.audio.reading import open_file
 from rtsep.audio.writing import named_after
 from tests.audio.making import converted, encoded, needs_ffmpeg, patched, read, saved, sound
-from tests.support import RATE, at, refused, results, snr
+from tests.support import RATE, WINDOWS, at, refused, results, snr
 
+VORBIS = "vorbis -strict experimental" if WINDOWS else "libvorbis"  # a build for Windows may lack the library
 PICTURE = "-f lavfi -i color=size=32x32:rate=25:duration=2"
 GAP = "asetnsamples=160,aselect='not(between(t\\,0.5\\,0.995))'"
 
@@ -33,7 +34,7 @@ def lag(audio, truth):
         ("a.mp4", f"{PICTURE} -c:v mpeg4", "FLOAT", 15),
         ("a.mov", f"{PICTURE} -c:v mpeg4 -c:a pcm_s16le", "PCM_16", 100),
         ("a.webm", f"{PICTURE} -c:v libvpx -c:a libopus", "FLOAT", 10),
-        ("a.mka", "-c:a vorbis -strict experimental", "FLOAT", 12),
+        ("a.mka", f"-c:a {VORBIS}", "FLOAT", 12),
         ("a.oga", "-c:a flac", "PCM_16", 100),
     ],
 )
