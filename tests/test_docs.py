@@ -112,9 +112,7 @@ def test_links_lead_somewhere(page):
 
 
 def test_the_reference_has_every_option():
-    reference = "".join(
-        (ROOT / "docs" / f"{page}.md").read_text() for page in ("commands", "live", "scenes", "identify")
-    )
+    reference = "".join((ROOT / "docs" / f"{page}.md").read_text() for page in ("commands", "live", "scenes"))
     options = {
         option for command in commands.commands.values() for parameter in command.params for option in parameter.opts
     }
