@@ -1,7 +1,7 @@
 """Small files in every state. The audio is short, because reading and writing are all that is tested with it."""
 
 import io
-import os
+import re
 import shlex
 import shutil
 import struct
@@ -34,7 +34,8 @@ def encoded(audio=None, container="WAV", subtype="PCM_16", rate=RATE, **options)
 
 
 def words(line):
-    return shlex.split(line.replace(os.sep, "/"))
+    """A backslash in a Windows path stays."""
+    return shlex.split(re.sub(r"\b[A-Z]:\\\S+", lambda path: path[0].replace("\\", "/"), line))
 
 
 def ffmpeg(line, **options):
