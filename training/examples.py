@@ -24,7 +24,6 @@ from training.variations import varied
 from training.voices import RATE
 
 BANDS = lib.RTSEP_SPEECH_BANDS
-LATE = {True: 0.3, False: 0.05}  # share of the scenes, for streams and for files, which take the lag out
 LINEAR_LATENCY, LOOK_AHEAD = 2.5, 2.5  # ms: the most that a stream gives its linear stage, and the usual rest
 NOTHING = np.float32(1e-12)
 
@@ -108,7 +107,7 @@ def _as_a_file(scene: Scene) -> tuple[Scene, Floats]:
 
 
 def examples(scene: Scene, design: Design, rng: np.random.Generator) -> Examples:
-    scene = varied(scene, LATE[design.causal], rng)
+    scene = varied(scene, rng)
     if not design.causal:
         return describe(*_as_a_file(scene), design)
     linear = rtsep.separate(scene.mix.T, RATE, stream=True, linear=True, latency_ms=LINEAR_LATENCY)

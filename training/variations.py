@@ -11,7 +11,7 @@ from training.equipment import from_decibels
 from training.scenes import AUDIO, Scene
 from training.voices import RATE
 
-SHY, COLOURED, CALL = 0.17, 0.5, 0.08  # shares of the scenes
+SHY, COLOURED, CALL, LATE = 0.22, 0.5, 0.08, 0.08  # shares of the scenes
 
 
 def _voice_colour(hertz: np.ndarray, rng: np.random.Generator) -> Floats:
@@ -24,8 +24,7 @@ def _shifted(audio: Floats, samples: ArrayLike) -> Floats:
     return np.array([np.roll(channel, lag) for channel, lag in zip(audio, np.asarray(samples), strict=True)])
 
 
-def varied(scene: Scene, late: float, rng: np.random.Generator) -> Scene:
-    """`late` is the chance that some microphones are."""
+def varied(scene: Scene, rng: np.random.Generator) -> Scene:
     count, samples = scene.mix.shape
     own, bleed = scene.own, scene.mix - scene.own - scene.others - scene.noise
     gains = np.ones((count, samples // 2 + 1), np.float32)  # of each talker
@@ -38,7 +37,7 @@ def varied(scene: Scene, late: float, rng: np.random.Generator) -> Scene:
         bleed *= from_decibels(-rng.uniform(0, 20, (count, 1)) - 70 * (rng.random((count, 1)) < 0.35))
         bleed = _shifted(bleed, rng.integers(RATE // 2, size=count) * (rng.random() < 0.6))
     scene = replace(scene, mix=own + bleed + scene.others + scene.noise, own=own)
-    if rng.random() < late:
+    if rng.random() < LATE:
         lags = (rng.random(count) < 0.5) * rng.integers(RATE // 50 if rng.random() < 0.4 else RATE // 120)
         scene = replace(scene, **{name: _shifted(getattr(scene, name), lags) for name in AUDIO})
     return scene

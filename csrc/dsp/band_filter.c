@@ -43,12 +43,6 @@ void band_limit_reach(band_design *design, int reach)
         design->taper[design->taps - 1 - design->reach + lag] = cosf((float)M_PI_2 * (float)lag / (float)(reach + 1));
 }
 
-void band_taper(const band_design *design, band_taps *taps)
-{
-    for (int k = 0; k < design->taps; k++)
-        taps->old[k] *= design->taper[k], taps->fresh[k] *= design->taper[k];
-}
-
 void band_taps_init(band_taps *taps, memory_pool *pool, const band_design *design, float gain)
 {
     *taps = (band_taps){pool_floats(pool, design->taps), pool_floats(pool, design->taps)};

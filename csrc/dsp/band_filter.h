@@ -27,9 +27,8 @@ typedef struct {
 /* `edges` is in bins of a transform of `size`. The filters delay by `reach`. */
 void band_design_init(band_design *design, memory_pool *pool, int size, const int32_t *edges, int bands, int reach,
                       int step);
-/* Keeps later filters to this many samples on either side, with the same delay. band_taper does it to earlier ones. */
+/* Keeps later filters to this many samples on either side, with the same delay. */
 void band_limit_reach(band_design *design, int reach);
-void band_taper(const band_design *design, band_taps *taps);
 /* Starts as one gain for all bands. */
 void band_taps_init(band_taps *taps, memory_pool *pool, const band_design *design, float gain);
 

@@ -7,6 +7,7 @@
 enum { REMOVED }; /* the feature that is the share of the microphone's power which the linear stage took */
 
 #define NOTHING 1e-30f /* added to a power before dividing by it */
+#define NEPER 0.2f     /* of power, in a feature: 1 is 22 dB */
 
 INLINE vec approach(float *average, vec value, float pace)
 {
@@ -26,6 +27,7 @@ INLINE void write_terms(track_senses *track, float pace, const float *totals, pt
         const vec im = approach(track->recent + stride + f, product.im, pace);
         const vec inverse = 1 / (approach(track->recent + 3 * stride + f, r_power, pace) + NOTHING);
         const vec standing = y_power / (y_power + leak * r_power + NOTHING);
+        const vec unusual = y_power / (y_power + load(track->recent + 4 * stride + f) * r_power + NOTHING);
         const vec found[BAND_SUMS] = {
             [X_POWER] = cpower(x),
             [Y_POWER] = y_power,
@@ -35,6 +37,8 @@ INLINE void write_terms(track_senses *track, float pace, const float *totals, pt
             [COHERENT_Y] = re * inverse * re + im * inverse * im,
             [Y_OVER_R] = standing * y_power,
             [R_UNDER_Y] = standing * r_power,
+            [Y_OVER_USUAL] = unusual * y_power,
+            [R_UNDER_USUAL] = unusual * r_power,
             [Y_OVER_ALL] = y_power / (load(totals + 2 * stride + f) + NOTHING) * y_power,
             [X_TIMES_O] = cmul_conj(x, others).re,
             [O_POWER] = cpower(others),
@@ -43,6 +47,18 @@ INLINE void write_terms(track_senses *track, float pace, const float *totals, pt
         for (int term = 0; term < BAND_SUMS; term++)
             store(terms + term * stride + f, found[term]);
     }
+}
+
+/* For each bin, the share of R's power that Y seldom exceeds while only the others speak. */
+INLINE void spread_usual_leak(const rtsep_post_frames *frames, const track_senses *track, float *leaks)
+{
+    const float margin = 4;
+    float by_band[RTSEP_BAND_SLOTS];
+    for (int b = 0; b < RTSEP_BAND_SLOTS; b += LANES)
+        store(by_band + b, margin * exponential(-load(track->usual_removal + b) / NEPER));
+    for (int band = 0; band < frames->bands; band++)
+        for (int f = frames->edges[band]; f < frames->edges[band + 1]; f += LANES)
+            store(leaks + f, splat(by_band[band]));
 }
 
 /* Slots above the last band repeat it, so that a low sample rate still gives the network all its bands. */
@@ -57,6 +73,7 @@ KERNEL void sum_bands(const rtsep_post_frames *frames, const listener_pace *pace
             add_to(totals + 2 * stride + f, cpower(cload(track->linear + f, stride)));
         }
     for (track_senses *track = tracks; track < tracks + frames->microphones; track++) {
+        spread_usual_leak(frames, track, track->recent + 4 * stride);
         write_terms(track, pace->coherence, totals, stride, terms);
         for (int band = 0; band < frames->bands; band++) {
             const int first = frames->edges[band], last = frames->edges[band + 1];
@@ -120,9 +137,18 @@ INLINE void follow_levels(track_senses *track, const listener_pace *pace)
     track->counted += track->unbroken == pace->settling;
 }
 
-/* 1 is 22 dB. */
-INLINE vec log_ratio(vec over, vec under) { return clamp(0.2f * rough_log(over / under), -3, 3); }
+INLINE vec log_ratio(vec over, vec under) { return clamp(NEPER * rough_log(over / under), -3, 3); }
 INLINE vec correlation(vec product, vec power, vec other) { return product / square_root(power) / square_root(other); }
+
+/* The mean of log R / Y where R outweighs both Y and the noise: how well the linear stage does against the others. */
+INLINE vec follow_removal(track_senses *track, int b, vec y, vec r, vec floor, float memory)
+{
+    const vec weight = r / (r + 4 * y + 100 * floor), heard = load(track->removals + b) + weight;
+    const vec usual = load(track->usual_removal + b);
+    store(track->usual_removal + b, usual + weight / (heard + 1) * (log_ratio(r, y) - usual));
+    store(track->removals + b, smaller(heard, splat(memory)));
+    return usual;
+}
 
 KERNEL void describe_bands(const rtsep_post_frames *frames, const listener_pace *pace, track_senses *tracks,
                            float *features, float *floors)
@@ -148,6 +174,7 @@ KERNEL void describe_bands(const rtsep_post_frames *frames, const listener_pace 
             const vec x = sums[X_POWER] + least, y = sums[Y_POWER] + least, r = sums[R_POWER] + least;
             const vec floor = load(own->linear_noise.floor + b),
                       microphone_floor = load(own->microphone_noise.floor + b);
+            const vec usual_removal = follow_removal(&tracks[k], b, y, r, floor, pace->removals);
             const vec found[RTSEP_FEATURES] = {
                 [REMOVED] = log_ratio(splat(speech_power(own, R_POWER)), splat(speech_power(own, X_POWER) + NOTHING)),
                 log_ratio(x, y),
@@ -163,6 +190,8 @@ KERNEL void describe_bands(const rtsep_post_frames *frames, const listener_pace 
                 correlation(sums[X_TIMES_O], x, sums[O_POWER] + least),
                 2 * sums[COHERENT_Y] / (sums[RECENT_Y] + least) - 1,
                 sums[Y_OVER_R] / y + sums[R_UNDER_Y] / r - 1,
+                sums[Y_OVER_USUAL] / y + sums[R_UNDER_USUAL] / r - 1,
+                2 * usual_removal - 1,
                 2 * sums[Y_OVER_ALL] / y - 1,
             };
             UNROLL

@@ -73,9 +73,10 @@ INLINE void remember(const rtsep_network *net, network_state *state, int backwar
 }
 
 /* Where the linear stage found nothing at all to remove, there is no evidence of bleed, and the microphone stays as it
- * is. The tone comes as a correction to the floor, and is smoothed so that it has no steps. */
+ * is. The tone comes as a correction to the floor, and is smoothed so that it has no steps. Speech masks it, so none
+ * is added there. */
 INLINE void decide_bands(const rtsep_network *net, network_state *state, const float *features, const float *context,
-                         const float *floor, float *tone, float *decisions)
+                         const float *floor, float speaking, float *tone, float *decisions)
 {
     const float most_under_floor = -9, most_over_floor = 2.3f; /* nepers: 39 and 10 dB */
     const float nothing = -2.9f, something = -2.5f;            /* removed: 63 and 54 dB down */
@@ -98,7 +99,7 @@ INLINE void decide_bands(const rtsep_network *net, network_state *state, const f
         const vec log_floor = rough_log(load(floor + b) + NOTHING);
         const vec smooth = approach(tone + b, log_floor + load(correction + b), pace);
         store(tone + b, clamp(smooth - log_floor, most_under_floor, most_over_floor) + log_floor);
-        store(correction + b, load(floor + b) * exponential(load(tone + b) - log_floor));
+        store(correction + b, (1 - speaking * speaking) * load(floor + b) * exponential(load(tone + b) - log_floor));
     }
 }
 
@@ -124,10 +125,10 @@ KERNEL void run_network(const rtsep_network *net, network_state *state, int fram
         start_layer(&net->context, state->hidden, net->context.inputs, count, state->context);
         for (ptrdiff_t row = first; row < first + count; row++) {
             const float *context = state->context + (row - first) * net->context.outputs;
-            decide_bands(net, state, features + row * FEATURE_ROW, context, floors + row * RTSEP_BAND_SLOTS,
-                         state->tone + row % tracks * RTSEP_BAND_SLOTS,
-                         decisions + row * net->decision.outputs * RTSEP_BAND_SLOTS);
             speaking[row] = sigmoid(splat(context[net->context.outputs - MAX_LANES]))[0];
+            decide_bands(net, state, features + row * FEATURE_ROW, context, floors + row * RTSEP_BAND_SLOTS,
+                         speaking[row], state->tone + row % tracks * RTSEP_BAND_SLOTS,
+                         decisions + row * net->decision.outputs * RTSEP_BAND_SLOTS);
             state->frames += row % tracks == tracks - 1;
         }
     }

@@ -5,6 +5,7 @@
 
 /* All in seconds. */
 static const double COHERENCE_MEMORY = 0.1, FLOOR_SMOOTHING = 0.064, FLOOR_SPAN = 6, LEVEL_MEMORY = 15;
+static const double REMOVAL_MEMORY = 1.5; /* of the others' speech */
 
 void listener_init(post_listener *listener, memory_pool *pool, const rtsep_post_frames *frames)
 {
@@ -18,6 +19,7 @@ void listener_init(post_listener *listener, memory_pool *pool, const rtsep_post_
         .pace = {.coherence = (float)-expm1(-period / COHERENCE_MEMORY),
                  .smoothing = (float)-expm1(-period / FLOOR_SMOOTHING),
                  .level = (float)(period / LEVEL_MEMORY),
+                 .removals = (float)(REMOVAL_MEMORY / period),
                  .span = (int)lround(FLOOR_SPAN / period),
                  .settling = (int)lround(FLOOR_SMOOTHING / period) + 2 * frames->size / frames->hop},
         .tracks = pool_take(pool, frames->microphones, sizeof(track_senses)),
@@ -29,7 +31,7 @@ void listener_init(post_listener *listener, memory_pool *pool, const rtsep_post_
         track_senses *track = &listener->tracks[k];
         track->microphone = pool_floats(pool, 2 * stride);
         track->linear = pool_floats(pool, 2 * stride);
-        track->recent = pool_floats(pool, 4 * stride);
+        track->recent = pool_floats(pool, 5 * stride);
     }
     if (pool->failed)
         return;
@@ -43,13 +45,15 @@ void listener_transform(post_listener *listener, const float *signal, ptrdiff_t 
     rtsep_analyse(&listener->fft, &(rtsep_framing){listener->frames.window, start, 0, 1}, signal, length, spectrum);
 }
 
-void listener_hear(post_listener *listener, const float *microphones, const float *linear, ptrdiff_t start,
-                   ptrdiff_t length, float *features, float *floors)
+void listener_take(post_listener *listener, int track, const float *microphone, const float *linear, ptrdiff_t start,
+                   ptrdiff_t length)
 {
-    for (int k = 0; k < listener->frames.microphones; k++) {
-        listener_transform(listener, microphones + k * length, start, length, listener->tracks[k].microphone);
-        listener_transform(listener, linear + k * length, start, length, listener->tracks[k].linear);
-    }
+    listener_transform(listener, microphone, start, length, listener->tracks[track].microphone);
+    listener_transform(listener, linear, start, length, listener->tracks[track].linear);
+}
+
+void listener_describe(post_listener *listener, float *features, float *floors)
+{
     listener->kernels->sum_bands(&listener->frames, &listener->pace, listener->tracks, listener->totals,
                                  listener->terms);
     listener->kernels->describe_bands(&listener->frames, &listener->pace, listener->tracks, features, floors);

@@ -18,7 +18,8 @@ void listener_init(post_listener *listener, memory_pool *pool, const rtsep_post_
 /* Transforms `size` samples from `start` on of a signal that is silent outside its length. */
 void listener_transform(post_listener *listener, const float *signal, ptrdiff_t start, ptrdiff_t length,
                         float *spectrum);
-/* The frame that starts at `start` in [microphones][length] signals. The results are laid out as rtsep_post_listen's.
- */
-void listener_hear(post_listener *listener, const float *microphones, const float *linear, ptrdiff_t start,
-                   ptrdiff_t length, float *features, float *floors);
+/* One track's next frame, which starts at `start`. */
+void listener_take(post_listener *listener, int track, const float *microphone, const float *linear, ptrdiff_t start,
+                   ptrdiff_t length);
+/* Once every track's frame is taken. The results are laid out as rtsep_post_listen's. */
+void listener_describe(post_listener *listener, float *features, float *floors);

@@ -26,8 +26,9 @@ bool rtsep_post_listen(const rtsep_post_frames *frames, const float *microphones
     listener_init(&listener, &pool, frames);
     for (ptrdiff_t step = -rehearsed; step < count && !pool.failed; step++) {
         const ptrdiff_t t = step < 0 ? -step - 1 : step; /* backward, so that the two meet at the start */
-        listener_hear(&listener, microphones, linear, frame_start(frames, t), length,
-                      features + t * RTSEP_FEATURES * row, floors + t * row);
+        for (int k = 0; k < frames->microphones; k++)
+            listener_take(&listener, k, microphones + k * length, linear + k * length, frame_start(frames, t), length);
+        listener_describe(&listener, features + t * RTSEP_FEATURES * row, floors + t * row);
     }
     return finish(pool, mode);
 }

@@ -9,10 +9,12 @@ enum {
     Y_POWER,
     R_POWER,
     Y_TIMES_R,
-    RECENT_Y,   /* power over the last moments */
-    COHERENT_Y, /* as much of that as R predicts */
-    Y_OVER_R,   /* Y's power in the bins where it stands out of what R may leave */
-    R_UNDER_Y,  /* R's power in those */
+    RECENT_Y,     /* power over the last moments */
+    COHERENT_Y,   /* as much of that as R predicts */
+    Y_OVER_R,     /* Y's power in the bins where it stands out of what R may leave */
+    R_UNDER_Y,    /* R's power in those */
+    Y_OVER_USUAL, /* the same two, by what R has been leaving */
+    R_UNDER_USUAL,
     Y_OVER_ALL, /* Y's power in the bins where it is the loudest track */
     X_TIMES_O,
     O_POWER,
@@ -29,8 +31,9 @@ typedef struct {
 
 typedef struct {
     float *microphone, *linear; /* this frame's spectra */
-    float *recent;              /* smoothed: the spectrum Y conj(R), and the rows |Y|^2 and |R|^2 */
+    float *recent; /* smoothed: the spectrum Y conj(R), and the rows |Y|^2 and |R|^2; then the usual leak */
     float sums[BAND_SUMS][RTSEP_BAND_SLOTS];
+    float usual_removal[RTSEP_BAND_SLOTS], removals[RTSEP_BAND_SLOTS]; /* a mean, and the frames in it */
     noise_floor microphone_noise, linear_noise;
     float level;      /* the microphone's long-term power */
     int64_t sounding; /* frames that were not digital silence */
@@ -40,6 +43,7 @@ typedef struct {
 
 typedef struct {
     float coherence, smoothing, level; /* how far each frame moves these averages */
+    float removals;                    /* frames that the usual removal remembers */
     int span, settling;                /* frames */
 } listener_pace;
 

@@ -15,8 +15,10 @@
 static const double SHORTEST_REACH = 0.0015, LONGEST_REACH = 0.008; /* seconds that the filters look ahead */
 
 typedef struct {
+    band_design design; /* the stage's, with a taper of its own */
     band_taps microphone, linear;
     float *tone; /* two hops of room tone: the one being played, and the start of the next */
+    int delay;   /* of Y */
     float share; /* of X that Y has lately been */
     _Atomic float speaking;
 } post_track;
@@ -29,7 +31,6 @@ struct rtsep_post {
     post_shaping shaping;
     band_design design;
     uint64_t position;
-    int delay, reach;
     int history, length;         /* of each buffer: the samples before the hop being filled, and all of them */
     float *microphones, *linear; /* [signals][microphones][length], both in the microphones' time */
     float *features, *floors, *decisions, *spectrum, *fade;
@@ -51,8 +52,8 @@ rtsep_post *rtsep_post_create(const rtsep_post_config *config)
     network_state_init(&post->state, &pool, frames, &config->network, 1);
     shaping_init(&post->shaping, &pool, &post->listener.frames, 1);
     band_design_init(&post->design, &pool, frames->size, frames->edges, frames->bands, reach, hop);
-    post->reach = reach;
-    post->history = round_up(config->latency + band_history(&post->design), MAX_LANES);
+    post->history =
+        round_up((int)fmax(config->longest_delay, config->latency) + band_history(&post->design), MAX_LANES);
     post->length = post->history + hop + MAX_LANES;
     post->microphones = pool_floats(&pool, (size_t)config->signals * tracks * post->length);
     post->linear = pool_floats(&pool, (size_t)config->signals * tracks * post->length);
@@ -65,6 +66,9 @@ rtsep_post *rtsep_post_create(const rtsep_post_config *config)
     for (int t = 0; t < 2 * hop && !pool.failed; t++)
         post->fade[t] = (float)sin(M_PI_2 * (t + 0.5) / hop);
     for (post_track *track = post->tracks; track < post->tracks + tracks; track++) {
+        track->design = post->design, track->design.taper = pool_floats(&pool, post->design.taps);
+        if (!pool.failed)
+            band_limit_reach(&track->design, reach);
         band_taps_init(&track->microphone, &pool, &post->design, 0);
         band_taps_init(&track->linear, &pool, &post->design, 1);
         track->tone = pool_floats(&pool, 2 * hop);
@@ -74,38 +78,32 @@ rtsep_post *rtsep_post_create(const rtsep_post_config *config)
 
 void rtsep_post_destroy(rtsep_post *post) { pool_release(post->pool); }
 
-/* Samples of Y that are known beyond the one being put out, as far as the filters reach. */
-static int known_ahead(const rtsep_post *post)
+/* Samples of a track's Y that are known beyond the one being put out, as far as the filters reach. Below 0, the linear
+ * stage is waiting for a late microphone, and Y comes only in time to decide by. */
+static int known_ahead(const rtsep_post *post, const post_track *track)
 {
-    const int spare = post->config.latency - post->delay;
-    return spare < post->reach ? spare : post->reach;
+    const int spare = post->config.latency - track->delay;
+    return spare < post->design.reach ? spare : post->design.reach;
 }
 
 /* Where Y is not known yet, it is taken to be the same share of X as lately. That is exact while either one talker or
  * the others are silent. */
-static void guess_ahead(const rtsep_post *post, float share, float *microphone, float *linear)
+static void guess_ahead(const rtsep_post *post, const post_track *track, float *microphone, float *linear)
 {
-    const int centre = post->design.taps - 1 - post->design.reach;
-    for (int tap = centre + known_ahead(post) + 1; tap < post->design.taps; tap++)
-        microphone[tap] += share * linear[tap], linear[tap] = 0;
+    const int known = known_ahead(post, track), centre = post->design.taps - 1 - post->design.reach;
+    for (int tap = known < 0 ? 0 : centre + known + 1; tap < post->design.taps; tap++)
+        microphone[tap] += track->share * linear[tap], linear[tap] = 0;
 }
 
-void rtsep_post_set_delay(rtsep_post *post, int delay)
+void rtsep_post_set_delay(rtsep_post *post, int k, int delay)
 {
-    const double wanted = fmax(post->config.latency - delay, SHORTEST_REACH * post->config.frames.rate);
-    const int reach = (int)fmin(wanted, post->design.reach);
-    const bool changed = reach != post->reach;
-    post->delay = delay;
-    if (changed)
-        band_limit_reach(&post->design, post->reach = reach);
-    for (post_track *track = post->tracks; track < post->tracks + post->config.frames.microphones; track++) {
-        if (changed) {
-            band_taper(&post->design, &track->microphone);
-            band_taper(&post->design, &track->linear);
-        }
-        guess_ahead(post, track->share, track->microphone.old, track->linear.old);
-        guess_ahead(post, track->share, track->microphone.fresh, track->linear.fresh);
-    }
+    post_track *track = &post->tracks[k];
+    track->delay = delay;
+    const int known = known_ahead(post, track);
+    const double wanted = known < 0 ? INFINITY : fmax(known, SHORTEST_REACH * post->config.frames.rate);
+    band_limit_reach(&track->design, (int)fmin(wanted, post->design.reach));
+    guess_ahead(post, track, track->microphone.old, track->linear.old);
+    guess_ahead(post, track, track->microphone.fresh, track->linear.fresh);
 }
 
 void rtsep_post_speaking(const rtsep_post *post, float *speaking)
@@ -128,31 +126,45 @@ static void draw_room_tone(rtsep_post *post, int k)
     fft_overlap_add(&listener->fft, post->spectrum, post->fade, 0, tone, 2 * hop);
 }
 
+static float share_of(float part, float whole) { return fmaxf(0, fminf(part / (whole + 1e-30f), 1)); }
+
+/* A track whose Y comes too late has only gains on X, which give each band the share that Y had in the last frame. */
+static void set_filters(rtsep_post *post, int k, const float *gains)
+{
+    post_track *track = &post->tracks[k];
+    const track_senses *heard = &post->listener.tracks[k];
+    float of_x[RTSEP_BAND_SLOTS], of_y[RTSEP_BAND_SLOTS], both = 0, all = 0;
+    for (int b = 0; b < RTSEP_BAND_SLOTS; b++) {
+        const float y_times_x = heard->sums[Y_POWER][b] + heard->sums[Y_TIMES_R][b];
+        of_x[b] = gains[RTSEP_BAND_SLOTS + b], of_y[b] = gains[b] - of_x[b];
+        if (known_ahead(post, track) < 0)
+            of_x[b] += of_y[b] * share_of(y_times_x, heard->sums[X_POWER][b]), of_y[b] = 0;
+        both += y_times_x, all += heard->sums[X_POWER][b];
+    }
+    track->share = share_of(both, all);
+    band_set_gains(&track->design, &track->microphone, of_x);
+    band_set_gains(&track->design, &track->linear, of_y);
+    guess_ahead(post, track, track->microphone.fresh, track->linear.fresh);
+}
+
 static void decide(rtsep_post *post)
 {
     const rtsep_post_config *config = &post->config;
-    const int tracks = config->frames.microphones, end = post->history - config->latency + known_ahead(post);
+    const int tracks = config->frames.microphones;
+    const int start = post->history + config->frames.hop - config->frames.size - config->latency;
     float speaking[RTSEP_MOST_MICROPHONES];
-    listener_hear(&post->listener, post->microphones, post->linear, end + config->frames.hop - config->frames.size,
-                  post->length, post->features, post->floors);
+    for (int k = 0; k < tracks; k++)
+        listener_take(&post->listener, k, post->microphones + k * post->length, post->linear + k * post->length,
+                      start + known_ahead(post, &post->tracks[k]), post->length);
+    listener_describe(&post->listener, post->features, post->floors);
     post->listener.kernels->run_network(&config->network, &post->state, 1, tracks, post->features, post->floors,
                                         post->decisions, speaking);
     for (int k = 0; k < tracks; k++) {
         post->tracks[k].speaking = speaking[k];
         if (config->linear)
             continue;
-        const float *gains = post->shaping.decisions =
-            post->decisions + k * config->network.decision.outputs * RTSEP_BAND_SLOTS;
-        float difference[RTSEP_BAND_SLOTS];
-        for (int b = 0; b < RTSEP_BAND_SLOTS; b++)
-            difference[b] = gains[b] - gains[RTSEP_BAND_SLOTS + b];
-        band_set_gains(&post->design, &post->tracks[k].microphone, gains + RTSEP_BAND_SLOTS);
-        band_set_gains(&post->design, &post->tracks[k].linear, difference);
-        post_track *track = &post->tracks[k];
-        const float *x = post->microphones + k * post->length + end, *y = post->linear + k * post->length + end;
-        const float both = post->design.kernels->dot(x, y, config->frames.hop);
-        track->share = fmaxf(0, fminf(both / (post->design.kernels->dot(x, x, config->frames.hop) + 1e-30f), 1));
-        guess_ahead(post, track->share, track->microphone.fresh, track->linear.fresh);
+        post->shaping.decisions = post->decisions + k * config->network.decision.outputs * RTSEP_BAND_SLOTS;
+        set_filters(post, k, post->shaping.decisions);
         draw_room_tone(post, k);
     }
 }
@@ -187,7 +199,7 @@ static void process_within_hop(rtsep_post *post, const float *microphones, const
         for (int t = 0; t < count; t++)
             x[t] = y[t] = microphones[t * width + k];
         for (int t = 0; t < count; t++)
-            y[t - post->delay] = linear[t * width + k];
+            y[t - post->tracks[k % post->config.frames.microphones].delay] = linear[t * width + k];
         render(post, (int)k, offset / HOP * HOP, rendered);
         for (int t = 0; t < count; t++)
             out[t * width + k] = rendered[offset % HOP + t];

@@ -18,7 +18,7 @@ struct rtsep_engine {
     pair_matrix *matrix;   /* with two microphones */
     linear_stage *stage;   /* except for ADF */
     uint64_t position;     /* frames so far */
-    int delay;             /* of the linear stages together */
+    int delays[MOST];      /* of the linear stages together */
     size_t line;           /* the length of each line, a power of two */
     float *lines;          /* [signal][microphone] */
     size_t recall;         /* frames that the next two rings hold, a power of two */
@@ -56,7 +56,8 @@ rtsep_engine *rtsep_engine_create(const rtsep_engine_config *config, const rtsep
     if (config->microphones == 2 && (engine->matrix = pool_take(&pool, 1, sizeof *engine->matrix)))
         matrix_init(engine->matrix, &pool, config, adf);
     if (adf)
-        rtsep_post_set_delay(post, engine->delay = config->pair.delay);
+        for (int k = 0; k < 2; k++)
+            rtsep_post_set_delay(post, k, engine->delays[k] = config->pair.delay);
     else if ((engine->stage = pool_take(&pool, 1, sizeof *engine->stage)))
         stage_init(engine->stage, &pool, config);
     return pool_hand_over(pool, &engine->pool) ? engine : NULL;
@@ -147,7 +148,7 @@ static void run_stages(rtsep_engine *engine, int signal, int count, float sample
         write_line(engine, signal, k, stage->waits[k], samples[k], count);
         if (wait > stage->waits[k])
             write_line(engine, signal, k, wait, paired[k], count);
-        read_line(engine, signal, k, engine->delay, samples[k], count);
+        read_line(engine, signal, k, engine->delays[k], samples[k], count);
     }
 }
 
@@ -189,11 +190,11 @@ static void arrange_stages(rtsep_engine *engine)
         stage->tracker.behind_matrix = engine->matrix->running;
         stage->least_wait = engine->matrix->running ? engine->matrix->delay : 0;
     }
-    int delay = stage->least_wait;
-    for (int k = 0; k < engine->config.microphones; k++)
-        delay = stage->waits[k] > delay ? stage->waits[k] : delay;
-    if (delay != engine->delay)
-        rtsep_post_set_delay(engine->post, engine->delay = delay);
+    for (int k = 0; k < engine->config.microphones; k++) {
+        const int delay = stage->waits[k] > stage->least_wait ? stage->waits[k] : stage->least_wait;
+        if (delay != engine->delays[k])
+            rtsep_post_set_delay(engine->post, k, engine->delays[k] = delay);
+    }
 }
 
 static void end_hop(rtsep_engine *engine)

@@ -1,7 +1,7 @@
 /* The cross filters, and all that steers them. It works in place on each microphone's recent past.
  *
  * A filter can only remove a sound that has reached its talker's own microphone. So where that one is late, the others
- * wait for it, as far as the latency allows.
+ * wait for it, even beyond the latency: the post-filter can still decide by a track that comes too late to be heard.
  */
 #ifndef RTSEP_LINEAR_STAGE_H
 #define RTSEP_LINEAR_STAGE_H

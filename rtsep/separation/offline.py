@@ -93,7 +93,7 @@ class Separation:
         for carried, out in zip(signals[1:], outputs[1:], strict=True):
             Excerpt(self._workers, carried, self._taps).filtered(filters, out)
         del excerpt  # and its blocks
-        undo_sway(self._workers, outputs, mixing, talkers)
+        undo_sway(self._workers, outputs, mixing, talkers, each_frame=self._settings.linear)
         return outputs
 
     def _post_filtered(self, window: Window, microphones: Floats, linear: Floats) -> Floats:

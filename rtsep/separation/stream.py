@@ -30,7 +30,7 @@ class Stream(ABC):
     def __init__(self, config: Any, settings: Settings, taps: int, latency: int, adf: Any = ffi.NULL) -> None:
         self.microphones: int = config.microphones
         self.taps, self.latency = taps, latency
-        self._post = stream_stage(config.rate, self.microphones, config.signals, latency, settings)
+        self._post = stream_stage(config.rate, self.microphones, config.signals, latency, config.longest_wait, settings)
         self.engine = owned(lib.rtsep_engine_create(config, adf, self._post), lib.rtsep_engine_destroy)
 
     def __reduce__(self) -> NoReturn:

@@ -13,6 +13,7 @@ from rtsep.separation.stream import Stream, pair_config
 CROSS_FILTER, PAIR_FILTER = 0.32, 0.512
 INTERVAL, FADE = 0.256, 0.032  # between new filters for a pair, and from one to the next
 GOOD_REACH, LONGEST_REACH = 0.0015, 0.008  # of the post-filter into the future
+LONGEST_WAIT = 0.032  # for a late microphone, whatever the latency: the onsets show no greater lag
 
 REACH = 0.45  # share of the latency that the post-filter keeps behind a pair's filters
 
@@ -24,7 +25,8 @@ class TrackedStream(Stream):
         self._reserved = 0 if settings.linear else int(GOOD_REACH * rate)
         pair = pair_config(rate, pair_taps, latency - reach, INTERVAL, FADE)
         cross_taps = settings.taps or round(CROSS_FILTER * rate)
-        self._config = ffi.new("rtsep_engine_config *", [rate, microphones, signals, cross_taps, latency, pair])
+        wait = latency if settings.linear else max(latency, round(LONGEST_WAIT * rate))
+        self._config = ffi.new("rtsep_engine_config *", [rate, microphones, signals, cross_taps, wait, pair])
         super().__init__(self._config, settings, pair_taps, latency)
         self._guide = PairGuide(self.engine, self._config) if microphones == 2 else None
 

@@ -61,6 +61,7 @@ static rtsep_post *made_up_post(int microphones, bool linear, const float *decis
         .network = network,
         .signals = 1,
         .latency = LATENCY,
+        .longest_delay = LATENCY,
         .linear = linear,
     });
 }

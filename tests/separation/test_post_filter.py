@@ -35,12 +35,15 @@ def test_a_closed_track_holds_its_own_room_tone_without_steps(stream, rate, corn
         butter(1, corner, fs=rate, output="sos"), np.random.default_rng(0).standard_normal((2, 30 * rate))
     ).T
     noise *= [1e-4, 4e-4] / noise.std(0)
-    out = rtsep.separate(upsampled(podcast().mix, rate) + noise, rate, stream=stream)
+    speech = upsampled(podcast().mix, rate)
+    speech[3 * rate : 7 * rate // 2] = 0  # the one moment in which the room is heard
+    out = rtsep.separate(speech + noise, rate, stream=stream)
     edges = [hertz // 100 for hertz in (100, 400, 1200, 3000, 7000, 16000) if hertz < rate / 2]
     for k in (0, 1):
         heard, room = (x[paused(k, rate), k] for x in (out, noise))
         colours = [np.add.reduceat(welch(x, nperseg=rate // 100, average="median")[1], edges) for x in (heard, room)]
-        np.testing.assert_allclose(*(10 * np.log10(colour) for colour in colours), atol=3)
+        masked = colours[1].max() / 30
+        np.testing.assert_allclose(*(10 * np.log10(colour + masked) for colour in colours), atol=3)
         levels = power_db(heard[: len(heard) // (rate // 4) * (rate // 4)].reshape(-1, rate // 4).T)
         assert np.ptp(np.quantile(levels, [0.1, 0.8])) < 3
 

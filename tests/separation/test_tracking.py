@@ -127,6 +127,16 @@ def test_it_says_how_much_latency_would_help():
     assert 10 < wanted(12, 4) < 12
 
 
+@pytest.mark.parametrize("ms", [9, -14])
+def test_a_microphone_that_is_later_than_the_latency_still_gives_two_clean_tracks(ms):
+    """The bleed is hardly quieter, so only the filters can tell the post-filter who speaks."""
+    mix, own = (late(x, ms) for x in talk(bleed=-3, path=1))
+    out = rtsep.separate(mix, RATE, stream=True)
+    assert (snr(own[at(6) :], out[at(6) :]) > snr(own[at(6) :], mix[at(6) :]) + 6).all()
+    pieces = [in_pieces(Separator(RATE).process, size, mix[: at(4)]) for size in (7, 9999)]
+    assert np.array_equal(*pieces)
+
+
 def test_too_late_a_microphone_does_no_harm():
     assert gain(*(late(x, 19) for x in talk())).min() > 0
 

@@ -10,9 +10,9 @@
 enum {
     RTSEP_BAND_SLOTS = 32,   /* floats in a row of values for each band */
     RTSEP_SPEECH_BANDS = 24, /* the lowest bands, which the network's body hears; each band above follows the last */
-    RTSEP_FEATURES = 15,     /* of each band */
-    RTSEP_FIRST_KNOT = -24,  /* with several knots, gains are given where a bin's Y is this many dB over its R, */
-    RTSEP_KNOT_STEP = 16,    /* and at these steps from there */
+    RTSEP_FEATURES = 17,     /* of each band */
+    RTSEP_FIRST_KNOT = -30,  /* with several knots, gains are given where a bin's Y is this many dB over its R, */
+    RTSEP_KNOT_STEP = 12,    /* and at these steps from there */
 };
 
 typedef struct {
@@ -48,15 +48,16 @@ typedef struct {
     rtsep_network network;    /* with one knot. Its weights are not copied, and must outlive the stage */
     int signals;              /* in a frame: the first steers and gets the room tone, and the others are carried */
     int latency;              /* samples by which the output lags the microphones */
+    int longest_delay;        /* of the linear stage. With `linear`, the latency at most */
     bool linear;              /* only listen, and let Y through */
     float remainder;          /* the share of what was removed that is given back */
 } rtsep_post_config;
 
 rtsep_post *rtsep_post_create(const rtsep_post_config *config);
 void rtsep_post_destroy(rtsep_post *post);
-/* Samples by which the linear stage lags the microphones from now on, from 0 (at first) to the latency. The filters
- * look ahead by the rest of it. If that is under 1.5 ms, they guess what the linear stage has yet to give. */
-void rtsep_post_set_delay(rtsep_post *post, int delay);
+/* Samples by which a track's linear stage lags its microphone from now on; at first 0. The filters guess whatever it
+ * has yet to give, which beyond the latency is all of it. */
+void rtsep_post_set_delay(rtsep_post *post, int track, int delay);
 /* All are [frames][signals][microphones], and finite. `out` may be the same memory as either input. */
 void rtsep_post_process(rtsep_post *post, const float *microphones, const float *linear, float *out, size_t frames);
 /* For each track, the probability that its talker is speaking. Any thread may ask. */

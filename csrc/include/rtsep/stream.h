@@ -43,7 +43,7 @@ typedef struct {
     int rate, microphones;
     int signals;      /* in a frame: the microphones, then any that are only carried */
     int taps;         /* of each cross filter */
-    int longest_wait; /* the samples of the post-filter's latency that the linear stages may take */
+    int longest_wait; /* samples, for a late microphone: the post-filter's longest delay */
     rtsep_pair_config pair;
 } rtsep_engine_config;
 

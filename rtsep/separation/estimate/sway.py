@@ -7,7 +7,7 @@ real numbers for each frame that hold for all bins and all microphones:
 
 Patterns and poses minimise the weighted square of what is left, in turn, as in probabilistic PCA (Tipping and Bishop
 1999). A head keeps returning to the same places, so the patterns are learned while its talker speaks alone, and
-thousands of bins give away the pose even while others speak. What no pose explains is then fitted in each frame.
+thousands of bins give away the pose even while others speak. What no pose explains can be fitted in each frame.
 """
 
 from collections.abc import Sequence
@@ -194,8 +194,11 @@ def _talkers(workers: Workers, outputs: Sequence[Floats], heard: Sequence[int]) 
     return {j: Talker(own, presence[j, own]) for j, own in frames.items() if len(own) >= 2 * FRAMES_PER_NUMBER}
 
 
-def learn_sway(workers: Workers, outputs: Sequence[Floats], talkers: Sequence[int]) -> Sway:
-    """From the outputs' spectrograms. The poses come from the speech band, and the last fits cover all bins."""
+def learn_sway(workers: Workers, outputs: Sequence[Floats], talkers: Sequence[int], each_frame: bool) -> Sway:
+    """From the outputs' spectrograms. The poses come from the speech band, and the last fits cover all bins.
+
+    The fit in `each_frame` takes a little of a soft talker with the bleed. A post-filter does that job better.
+    """
     framing, (frames, stride) = workers.frames(FRAME), shape_of(outputs[0])
     sway, resolution = Sway(_talkers(workers, outputs, talkers), frames), workers.rate / framing.size
     floors = row(FLOOR * np.array([energy(output) for output in outputs]) / frames)
@@ -225,5 +228,6 @@ def learn_sway(workers: Workers, outputs: Sequence[Floats], talkers: Sequence[in
         if speech < stride:
             widen_shares(stride)
         for_each_talker(_fit, outputs, None)
-        for_each_talker(_fit_frames, outputs, resolution)
+        if each_frame:
+            for_each_talker(_fit_frames, outputs, resolution)
     return sway

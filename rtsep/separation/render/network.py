@@ -26,7 +26,7 @@ class Design:
     knots: int  # ratios of Y to R at which each band has gains of its own
 
 
-FILES = Design("files", 0.064, 2, causal=False, knots=3)
+FILES = Design("files", 0.064, 2, causal=False, knots=4)
 STREAMS = Design("streams", 0.032, 4, causal=True, knots=1)
 
 

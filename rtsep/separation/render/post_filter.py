@@ -71,8 +71,10 @@ class Decisions:
         _check_memory(lib.rtsep_post_render(cut, floats(self.bands), FILES.knots, track, *signals, seed))
 
 
-def stream_stage(rate: int, microphones: int, signals: int, latency: int, settings: Settings) -> Any:
+def stream_stage(
+    rate: int, microphones: int, signals: int, latency: int, longest_delay: int, settings: Settings
+) -> Any:
     """A new rtsep_post. With --linear, and for the ADF methods, it only listens."""
     frames, linear = Frames(STREAMS, rate, microphones), settings.linear or settings.method != "iva"
-    fields = [frames.fields, network(STREAMS).struct[0], signals, latency, linear, settings.remainder]
+    fields = [frames.fields, network(STREAMS).struct[0], signals, latency, longest_delay, linear, settings.remainder]
     return owned(lib.rtsep_post_create(ffi.new("rtsep_post_config *", fields)), lib.rtsep_post_destroy)

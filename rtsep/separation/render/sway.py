@@ -29,14 +29,14 @@ def _absence(sway: Sway, cleaned: list[Floats]) -> Floats:
     return np.asarray(1 / (1 + np.minimum(powers / (bleed + TINY), 1e9) ** 2))
 
 
-def undo_sway(workers: Workers, outputs: Floats, mixing: Complexes, talkers: Sequence[int]) -> None:
+def undo_sway(workers: Workers, outputs: Floats, mixing: Complexes, talkers: Sequence[int], each_frame: bool) -> None:
     """Corrects (signals, microphones, samples) in place, for these talkers. The first signal steers."""
     framing = workers.frames(FRAME)
     mixing = np.asarray(mixing / np.sqrt(1 + power(mixing) / STRONGEST_PATH**2), np.complex64)
     paths, sway, absence = split(resized(mixing, framing.size, flatness=4)), None, None
     for signal in outputs:
         spectra = workers.each(framing.analyse, signal)
-        if not (sway := sway or learn_sway(workers, spectra, talkers)).talkers:
+        if not (sway := sway or learn_sway(workers, spectra, talkers, each_frame)).talkers:
             return
         spectra = sway.cleaned(workers, spectra)
         absence = _absence(sway, spectra) if absence is None else absence

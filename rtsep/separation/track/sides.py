@@ -131,7 +131,7 @@ def _two_talkers(moments: Moments) -> Sides | None:
     shows_in_level, alternating = louder > OWN_MICROPHONE / 2, np.count_nonzero(np.diff(first[seated])) >= ALTERNATIONS
     balanced = abs(gain) < OWN_MICROPHONE + max(louder, OWN_MICROPHONE / 2)  # not both far toward one microphone
     direct = min(np.median(moments.uniqueness[group]) for group in groups) > 0.5  # neither is a reflection of the other
-    on_opposite_sides = leads[0] > 0 > leads[1] and (
+    on_opposite_sides = min(leads[0], -leads[1]) > -ELECTRICAL and (  # straight ahead is on either side
         shows_in_level or (contrast.lead < COMPACT and (balanced or _side_by_side(moments)))
     )
     taking_turns = alternating and (balanced or (shows_in_level and direct))
