@@ -42,7 +42,7 @@ def follow(cli, text, **known):
 
 def guide(first, last=None):
     """From the start of one section to that of another, or of the next."""
-    return GUIDE.read_text().partition(f"\n## {first}")[2].partition(f"\n## {last or ''}")[0]
+    return GUIDE.read_text("utf-8").partition(f"\n## {first}")[2].partition(f"\n## {last or ''}")[0]
 
 
 @pytest.fixture
@@ -66,7 +66,7 @@ def files(cli):
 
 @pytest.mark.parametrize("page", [page for page in PAGES if page != GUIDE], ids=lambda page: page.name)
 def test_examples_run(cli, files, page):
-    follow(cli, page.read_text())
+    follow(cli, page.read_text("utf-8"))
 
 
 def test_the_guides_episode_from_a_card(cli):
@@ -97,7 +97,7 @@ def test_the_guides_transcript(cli):
     lines = follow(cli, guide("A transcript"), transcribe=lambda path: round(sf.info(path).duration))["transcript"]
     assert [line.partition(":")[0] for line in lines] == ["Ann", "Bob", "Ann"]
     assert all(2 <= int(line[-1]) <= 4 for line in lines)
-    assert Path("speakers.vtt").read_text().count("<v ") == 3
+    assert Path("speakers.vtt").read_text("utf-8").count("<v ") == 3
 
 
 def test_the_rest_of_the_guide(cli, files):
@@ -107,12 +107,12 @@ def test_the_rest_of_the_guide(cli, files):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    for target in re.findall(r"]\((?!http)([^)#]+)", page.read_text()):
+    for target in re.findall(r"]\((?!http)([^)#]+)", page.read_text("utf-8")):
         assert (page.parent / target).exists(), target
 
 
 def test_the_reference_has_every_option():
-    reference = "".join((ROOT / "docs" / f"{page}.md").read_text() for page in ("commands", "live", "scenes"))
+    reference = "".join((ROOT / "docs" / f"{page}.md").read_text("utf-8") for page in ("commands", "live", "scenes"))
     options = {
         option for command in commands.commands.values() for parameter in command.params for option in parameter.opts
     }
