@@ -11,7 +11,7 @@ from training.equipment import from_decibels
 from training.scenes import AUDIO, Scene
 from training.voices import RATE
 
-SHY, COLOURED, CALL, LATE = 0.22, 0.5, 0.08, 0.08  # shares of the scenes
+SHY, COLOURED, CALL, LATE, PANNED = 0.22, 0.5, 0.08, 0.08, 0.07  # shares of the scenes
 
 
 def _voice_colour(hertz: np.ndarray, rng: np.random.Generator) -> Floats:
@@ -40,4 +40,7 @@ def varied(scene: Scene, rng: np.random.Generator) -> Scene:
     if rng.random() < LATE:
         lags = (rng.random(count) < 0.5) * rng.integers(RATE // 50 if rng.random() < 0.4 else RATE // 120)
         scene = replace(scene, **{name: _shifted(getattr(scene, name), lags) for name in AUDIO})
+    if count == 2 and rng.random() < PANNED:  # by a mixer, or heard outdoors: the bleed has no echo
+        bleed = _shifted(scene.own[::-1], [rng.integers(12) * (rng.random() < 0.3)] * 2) * rng.uniform(0.15, 0.8)
+        scene = replace(scene, mix=scene.own + bleed + scene.others + scene.noise)
     return scene

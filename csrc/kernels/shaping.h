@@ -51,7 +51,7 @@ KERNEL void shape_spectrum(const post_shaping *shaping, const float *microphone,
 /* Adds noise for overlap-add under sine windows. `window_energy` is that of the analysis. */
 KERNEL void add_room_tone(const post_shaping *shaping, float window_energy, uint32_t seed, float *spectrum)
 {
-    const float kept = 0.75f; /* the gains also let a little bleed through, beneath the room's noise */
+    const float kept = 0.82f; /* the gains also let a little bleed through, beneath the room's noise */
     const int size = shaping->frames->size;
     const ptrdiff_t stride = rtsep_fft_stride(size);
     const float scale = 1.5f * kept * (float)size / window_energy,

@@ -24,6 +24,8 @@ bool rtsep_post_listen(const rtsep_post_frames *frames, const float *microphones
     memory_pool pool = {0};
     post_listener listener;
     listener_init(&listener, &pool, frames);
+    if (rehearsed)
+        listener.pace.span = rehearsed + count; /* so a long monologue's bleed is not taken for the room */
     for (ptrdiff_t step = -rehearsed; step < count && !pool.failed; step++) {
         const ptrdiff_t t = step < 0 ? -step - 1 : step; /* backward, so that the two meet at the start */
         for (int k = 0; k < frames->microphones; k++)

@@ -147,6 +147,19 @@ static void set_filters(rtsep_post *post, int k, const float *gains)
     guess_ahead(post, track, track->microphone.fresh, track->linear.fresh);
 }
 
+/* R is made of the other tracks, so where their talkers are heard it is bleed. In a long overlap the network can come
+ * to doubt that, because it never hears either talker alone. */
+static void withhold_bleed(const rtsep_post *post, int k, const float *speaking, float *of_r)
+{
+    const track_senses *heard = post->listener.tracks;
+    for (int b = 0; b < RTSEP_BAND_SLOTS; b++) {
+        float spoken = 0, all = 0;
+        for (int j = 0; j < post->config.frames.microphones; j++)
+            spoken += j == k ? 0 : speaking[j] * heard[j].sums[RECENT_Y][b], all += heard[j].sums[RECENT_Y][b];
+        of_r[b] *= 1 - share_of(spoken, all);
+    }
+}
+
 static void decide(rtsep_post *post)
 {
     const rtsep_post_config *config = &post->config;
@@ -163,8 +176,9 @@ static void decide(rtsep_post *post)
         post->tracks[k].speaking = speaking[k];
         if (config->linear)
             continue;
-        post->shaping.decisions = post->decisions + k * config->network.decision.outputs * RTSEP_BAND_SLOTS;
-        set_filters(post, k, post->shaping.decisions);
+        float *decisions = post->decisions + k * config->network.decision.outputs * RTSEP_BAND_SLOTS;
+        withhold_bleed(post, k, speaking, decisions + RTSEP_BAND_SLOTS);
+        set_filters(post, k, post->shaping.decisions = decisions);
         draw_room_tone(post, k);
     }
 }

@@ -40,7 +40,10 @@ def test_each_track_comes_back_on_its_own_timeline(cli, rate, ppm, earlier):
     assert result["dropouts"] == []
     (one, _), (two, two_rate) = map(sf.read, ("a.talker1.wav", "b.talker2.flac"))
     assert (len(one), len(two), two_rate) == (at(30), len(second), rate)
-    assert np.mean([snr(truth().talker1[at(3) :, 0], one[at(3) :]), snr(own, two)]) > clean_quality().mean() - 2
+    opening = rate // 4  # may fall in the middle of a word, with no past to cancel it by
+    assert snr(own[:opening], two[:opening]) > snr(own[:opening], second[:opening]) - 3 or earlier > 0
+    found = snr(truth().talker1[at(3) :, 0], one[at(3) :]), snr(own[opening:], two[opening:])
+    assert np.mean(found) > clean_quality().mean() - 2
 
     results(cli("separate", "a.wav", "b.flac", "-o", "both.wav", "--json"))
     both = sf.read("both.wav")[0][at(3) : at(30)]

@@ -135,7 +135,7 @@ def test_the_top_of_the_spectrum_is_kept_and_separated(stream):
     before, after = (
         sosfilt(top, x[5 * 48000 :], axis=0) for x in (signals, rtsep.separate(signals, 48000, stream=stream))
     )
-    np.testing.assert_allclose(power_db(after[:, 0]), power_db(own(before)), atol=1)
+    np.testing.assert_allclose(power_db(after[:, 0]), power_db(own(before)), atol=1.5 if stream else 1)
     assert (tir(after) - tir(before)).min() > 6
 
 

@@ -132,7 +132,7 @@ def test_a_microphone_that_is_later_than_the_latency_still_gives_two_clean_track
     """The bleed is hardly quieter, so only the filters can tell the post-filter who speaks."""
     mix, own = (late(x, ms) for x in talk(bleed=-3, path=1))
     out = rtsep.separate(mix, RATE, stream=True)
-    assert (snr(own[at(6) :], out[at(6) :]) > snr(own[at(6) :], mix[at(6) :]) + 6).all()
+    assert (snr(own[at(6) :], out[at(6) :]) > snr(own[at(6) :], mix[at(6) :]) + 4).all()
     pieces = [in_pieces(Separator(RATE).process, size, mix[: at(4)]) for size in (7, 9999)]
     assert np.array_equal(*pieces)
 

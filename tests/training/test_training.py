@@ -74,7 +74,7 @@ def test_the_loss_knows_the_error_that_the_product_makes():
     nothing = np.zeros_like(mix)
     found = examples.describe(scenes.Scene(mix, own, nothing, nothing, np.zeros((2, 300))), linear, FILES)
     batch = {name: torch.from_numpy(part.swapaxes(0, 1)).float() for name, part in vars(found).items()}
-    gains = np.float32([[0.5, 0.8, 1], [0, 0.05, 0.3]])
+    gains = np.float32([[0.5, 0.6, 0.8, 1], [0, 0, 0.05, 0.3]])
     predicted = loss.errors(torch.from_numpy(gains)[..., None, None, None], batch)[0][:, 0].sum().item()
 
     decisions, out = Decisions.about(mix, linear, RATE), aligned(1, mix.shape[1])

@@ -66,7 +66,8 @@ void rtsep_post_speaking(const rtsep_post *post, float *speaking);
 /* ---- For a stretch of a recording. Signals are [microphones][length]. These return false if memory runs out. ---- */
 
 /* `features` is [count][microphones][RTSEP_FEATURES][RTSEP_BAND_SLOTS], and `floors`, X's noise floors, has one row in
- * place of the features. The first `rehearsed` frames are heard twice, so that the floors are known from the start. */
+ * place of the features. The first `rehearsed` frames are heard twice, so that the floors are known from the start, and
+ * hold to the end. */
 bool rtsep_post_listen(const rtsep_post_frames *frames, const float *microphones, const float *linear, ptrdiff_t length,
                        int count, int rehearsed, float *features, float *floors);
 /* `decisions` is [count][microphones][decision.outputs][RTSEP_BAND_SLOTS]: gains, and last the room tone's power.

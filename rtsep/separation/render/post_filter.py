@@ -14,7 +14,7 @@ from rtsep.core.native import ffi, floats, lib, owned
 from rtsep.separation.render.network import FILES, STREAMS, Frames, network
 from rtsep.separation.settings import Settings
 
-REHEARSAL = 40  # seconds that are heard beforehand, to find the noise floors
+REHEARSAL = 64  # seconds that are heard beforehand, to find the noise floors
 
 
 def _check_memory(done: bool) -> None:
