@@ -105,9 +105,9 @@ def _no_shared_sound(sources: Sequence[Source], strangers: list[int]) -> str:
     )
 
 
-def _for_bleed(rate: int, source: Source) -> str:
-    """A mono output only has the bleed resampled and taken from it, so a quick converter costs it no treble."""
-    return ROUGH if min(rate, source.rate) >= ROOMY_RATE else QUICK
+def _roomy(rate: int, source: Source) -> bool:
+    """A mono output only has the bleed resampled and taken from it, so a rough converter costs it no treble."""
+    return min(rate, source.rate) >= ROOMY_RATE
 
 
 class _OwnTrack:
@@ -115,8 +115,8 @@ class _OwnTrack:
 
     def __init__(self, source: Source, placement: Placement, rate: int, sink: Sink) -> None:
         ratio = ratio_back(source, placement, rate)
-        self._bleed = Bleed(rate, gated=ratio != 1 and min(rate, source.rate) < ROOMY_RATE)
-        self._resample = Resampler(ratio, _for_bleed(rate, source))
+        self._bleed = Bleed(rate, gated=ratio != 1 and not _roomy(rate, source))
+        self._resample = Resampler(ratio, ROUGH if _roomy(rate, source) else QUICK)
         self._splice = Splicer(undoing(placement.edits(source.rate)))
         self._track, self._sink = Tape(source.blocks(), 1), sink
 
@@ -192,7 +192,8 @@ class Recorders:
     def blocks(self) -> Iterator[Floats]:
         rate, tracks = self.sources[0].rate, []
         for source, placement in zip(self.sources, self.placements, strict=True):
-            tracks.append(placed(source, placement, rate, BEST if self.together else _for_bleed(rate, source)))
+            converter = ROUGH if _roomy(rate, source) and not self.together else BEST
+            tracks.append(placed(source, placement, rate, converter))
         return side_by_side(tracks)
 
     def name_what_is_left_out(self) -> None:
