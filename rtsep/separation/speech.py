@@ -13,7 +13,7 @@ from rtsep.separation.render.post_filter import Decisions
 
 STEPS = 100  # of the log in a second
 SHORTEST = 0.06  # seconds of certainty that it takes to start a turn and end it again, or to break one
-LIKELY = 0.3  # the probability from which it counts as speech: a lost word costs more than a labelled breath
+LIKELY = 0.45  # the probability from which it counts as speech: a lost word costs more than a labelled breath
 SHORTEST_PAUSE = 0.3  # seconds that end a turn; less may lie within a word
 STRETCH = 40  # seconds of another tool's tracks that are judged at once
 

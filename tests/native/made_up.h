@@ -39,6 +39,7 @@ static rtsep_post *made_up_post(int microphones, bool linear, const float *decis
 {
     enum { SIZE = 512, HOP = 128, BANDS = RTSEP_SPEECH_BANDS, WIDTH = 16, VALUES = 2, HEAD = 4 };
     static float weights[RTSEP_FEATURES * BANDS * WIDTH], window[SIZE];
+    static const float nobody_speaks[VALUES * BANDS + 16] = {[VALUES * BANDS] = -40};
     static int32_t edges[BANDS + 1];
     for (size_t n = 0; n < sizeof weights / sizeof *weights; n++)
         weights[n] = 0.4f * noise(n + 1);
@@ -52,7 +53,7 @@ static rtsep_post *made_up_post(int microphones, bool linear, const float *decis
         .input = {{WIDTH, 4 * WIDTH, weights, weights}},
         .feedback = {{WIDTH, 4 * WIDTH, weights, NULL}},
         .hidden = {2 * WIDTH, WIDTH, weights, weights},
-        .context = {WIDTH, VALUES * BANDS + 16, weights, weights},
+        .context = {WIDTH, VALUES * BANDS + 16, weights, decisions == WHOLE_MICROPHONE ? nobody_speaks : weights},
         .head = {RTSEP_FEATURES + VALUES, HEAD, weights, weights},
         .decision = {HEAD, 3, weights, decisions},
     };

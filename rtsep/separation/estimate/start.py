@@ -19,6 +19,7 @@ QUIET, EMPTY = 0.1, 1e-5  # of a bin's usual power and of all bins': points belo
 KNOWN = 0.5  # frames for which what was known before counts
 DOMINANCE = 2  # power of its own microphone's share of a point, by which the point is weighed
 FEWEST = 3  # moments in which each of two talkers must be heard for IVA to have something to find
+ASIDES = 0.08  # of the moments: a talker with fewer spoke only under the other, whose path the regression finds twice
 ENTANGLED = 0.17  # |A_12 A_21| from which regression alone cannot part two talkers
 VOICE = 200, 2000  # Hz in which that is judged
 ORDER_BANDS = 8  # in which IVA's outputs are matched to the talkers
@@ -66,7 +67,7 @@ def first_filters(excerpt: Excerpt, heard: Floats, known: Complexes) -> Complexe
     alone, known = np.maximum(2 * by_frame - by_frame.sum(0), 0).astype(np.float32), resized(known, framing.size)
 
     filters = None
-    if excerpt.microphones == 2 and heard.sum(1).min() >= FEWEST:
+    if excerpt.microphones == 2 and heard.sum(1).min() >= max(FEWEST, ASIDES * heard.sum()):
         mixing = _regression(spectra, alone, known, dominance=0)
         if entangled(mixing, spectra.rate):
             filters = separate_bins(
