@@ -132,7 +132,7 @@ def test_align_gives_every_track_the_first_ones_rate_and_start(cli):
     }
     assert [file.subtype for file in files] == ["FLOAT", "PCM_24", "FLOAT"]
     second = sf.read("b.talker2.wav")[0]
-    assert np.abs(second[: at(1.99)]).max() < 1e-4
+    assert np.abs(second[: at(1.9)]).max() < 1e-4  # its room tone fades in over a frame
     assert max(snr(own[at(3) : at(6), 1], second[at(3) + n : at(6) + n]) for n in range(-8, 9)) > 8
 
 
