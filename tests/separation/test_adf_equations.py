@@ -152,7 +152,7 @@ def test_who_is_speaking_is_known_when_first_asked_and_changes_no_sample():
     asked, early = Separator(RATE, "vss-adf"), Separator(RATE, "vss-adf")
     assert early.speaking == [0, 0]
     first = asked.process(audio[: at(6) + 5])
-    assert asked.speaking[1] > 0.5 > asked.speaking[0]
+    assert asked.speaking[1] > asked.speaking[0] + 0.3
     out = np.r_[first, asked.process(audio[at(6) + 5 :])]
     assert np.array_equal(out, in_pieces(early.process, 1000, audio))
     assert np.array_equal(out, Separator(RATE, "vss-adf").process(audio))
