@@ -78,8 +78,8 @@ INLINE void remember(const rtsep_network *net, network_state *state, int backwar
 INLINE void decide_bands(const rtsep_network *net, network_state *state, const float *features, const float *context,
                          const float *floor, float speaking, float *tone, float *decisions)
 {
-    const float most_under_floor = -1.4f, most_over_floor = 2.3f; /* nepers: 6 and 10 dB */
-    const float nothing = -2.9f, something = -2.5f;               /* removed: 63 and 54 dB down */
+    const float most_under_floor = -9, most_over_floor = 2.3f; /* nepers: 39 and 10 dB */
+    const float nothing = -2.9f, something = -2.5f;            /* removed: 63 and 54 dB down */
     const vec licence = clamp(splat((features[REMOVED * RTSEP_BAND_SLOTS] - nothing) / (something - nothing)), 0, 1);
     float *in = state->head, *hidden = in + net->head.inputs * RTSEP_BAND_SLOTS;
     memcpy(in, features, FEATURE_ROW * sizeof(float));
