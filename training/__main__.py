@@ -27,6 +27,17 @@ def made(path: Path, make: Callable[[Path], None]) -> Path:
     return path
 
 
+def begin(speech: Path, music: Path | None) -> tuple[list[list[Path]], list[Path]]:
+    """Sets up a training on one core. Returns each speaker's recordings, and the music's."""
+    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s")
+    torch.set_num_threads(1)
+    torch.set_flush_denormal(True)
+    speakers, tunes = voices.speakers(speech), voices.recordings(music) if music else []
+    if len(speakers) < 2:
+        raise click.ClickException(f"{speech} needs WAV or FLAC files of two speakers or more")
+    return speakers, tunes
+
+
 @click.command()
 @click.argument("speech", type=FOLDER, metavar="VOICES")
 @click.option("--music", type=FOLDER, help="Instrumental music, to play under some of the talk.")
@@ -53,12 +64,7 @@ def main(
     Run it again to go on after an interruption. After a change to a linear stage or to the features, delete that
     design's folder under WORK/SEED; the scenes stay.
     """
-    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s")
-    torch.set_num_threads(1)
-    torch.set_flush_denormal(True)
-    speakers, tunes, work = voices.speakers(speech), voices.recordings(music) if music else [], work / str(seed)
-    if len(speakers) < 2:
-        raise click.ClickException(f"{speech} needs WAV or FLAC files of two speakers or more")
+    (speakers, tunes), work = begin(speech, music), work / str(seed)
 
     def scene(number: int) -> scenes.Scene:
         rng, path = np.random.default_rng([seed, number]), work / "scenes" / f"{number}.npz"

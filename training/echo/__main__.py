@@ -11,8 +11,7 @@ import torch
 from torch import Tensor
 
 from rtsep.echo.canceller import WEIGHTS
-from training import voices
-from training.__main__ import FOLDER, NEW_FOLDER, made
+from training.__main__ import FOLDER, NEW_FOLDER, begin, made
 from training.echo import calls
 from training.echo.examples import RECORD, examples
 from training.echo.network import Network, losses
@@ -86,12 +85,7 @@ def main(
 
     After a change to the linear echo filters or to the features, delete WORK first.
     """
-    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s")
-    torch.set_num_threads(1)
-    torch.set_flush_denormal(True)
-    speakers, tunes = voices.speakers(speech), voices.recordings(music) if music else []
-    if len(speakers) < 2:
-        raise click.ClickException(f"{speech} needs WAV or FLAC files of two speakers or more")
+    speakers, tunes = begin(speech, music)
 
     def store(number: int, path: Path) -> None:
         rng = np.random.default_rng([seed, number])
