@@ -186,7 +186,7 @@ static void arrange_stages(rtsep_engine *engine)
         matrix_want(engine->matrix, stage->seats.paired);
         const microphone_pair *pair = &stage->seats.pairs[0][1];
         if (engine->position % stage->filter.block == 0 && pair->begun && !stage->onsets.one_signal)
-            engine->matrix->lead = pair->delay;
+            engine->matrix->lead = pair->bearing;
         stage->tracker.behind_matrix = engine->matrix->running;
         stage->least_wait = engine->matrix->running ? engine->matrix->delay : 0;
     }

@@ -13,6 +13,7 @@ static const float PEAK_FALL = 0.7f;   /* slower than any room's decay */
 static const float RISE = 6, FALL = 2; /* over three blocks */
 static const float DECAYED = 8;        /* under the peak */
 static const double SAME = 0.999;      /* squared correlation from which two channels are one signal */
+static const double PANNED = 1.4;      /* power ratio from which that is a talker's, through a mixer */
 static const float KNEE = 128;   /* the bin, about 1.5 kHz, above which phases count less: codecs make them alike */
 static const float CLEAR = 3.2f; /* a correlation's peak, over what random phases would add up to */
 
@@ -45,8 +46,9 @@ static bool same_signal(const onset_analyser *onsets, int k)
             slopes[i * block + t] = x[t] - x[t - 1];
     }
     const double product = onsets->kernels->dot(slopes, slopes + block, block);
-    return product * product > SAME * onsets->kernels->dot(slopes, slopes, block) *
-                                   onsets->kernels->dot(slopes + block, slopes + block, block);
+    const double first = onsets->kernels->dot(slopes, slopes, block);
+    const double second = onsets->kernels->dot(slopes + block, slopes + block, block);
+    return product * product > SAME * first * second && fmax(first, second) < PANNED * fmin(first, second);
 }
 
 void onsets_advance(onset_analyser *onsets)

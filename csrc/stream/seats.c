@@ -4,10 +4,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const float SAME_PLACE = 0.3f; /* ms between the delays of one place's onsets */
-static const float APART = 0.25f;     /* ms between two talkers' delays, at least */
-static const float COMPACT = 0.7f;    /* ms: sound crosses 24 cm, or goes round a head */
-static const float SPACED = 2.2f;     /* ms: the widest pair */
+static const float SAME_PLACE = 0.3f;  /* ms between the delays of one place's onsets */
+static const float APART = 0.25f;      /* ms between two talkers' delays, at least */
+static const float COMPACT = 0.7f;     /* ms: sound crosses 24 cm, or goes round a head */
+static const float SPACED = 2.2f;      /* ms: the widest pair */
+static const float COINCIDENT = 0.04f; /* ms: so it is at an XY pair, or from a mixer. Only level tells the side */
+static const float TRADE = 0.012f;     /* ms that a dB then stands for */
 /* These memories count onsets, of which speech has some 20 a second. */
 static const float WEIGHT_KEEP = 0.999f, SHARE_KEEP = 0.85f, DELAY_KEEP = 0.9f, VOTE_KEEP = 0.97f;
 static const float FLOOR = 0.5f;  /* the share at which a place holds the floor */
@@ -107,7 +109,8 @@ static void hear(microphone_pair *pair, const pair_view *view, uint64_t frame, f
         where->heard = frame;
         where->found = where->found ? where->found : frame;
     }
-    pair->delay = view->delay;
+    const bool coincident = fabsf(view->delay) < COINCIDENT * millisecond;
+    pair->bearing = view->delay + (coincident ? TRADE * millisecond * level_of(view->onset, 0) : 0);
     pair->nearness = nearness_of(pair, where, millisecond);
 }
 
@@ -161,7 +164,7 @@ static bool fits_pair(const seating *seats, const place *where)
     const float delay = fabsf(where->delay) / seats->millisecond;
     const float nearness = copysignf(1, where->delay) * (where->level - pair->gain); /* to the earlier microphone */
     if (delay < COMPACT)
-        return where->bins < MEASURED || fabsf(nearness) < 1.4f * NEAR || (nearness > 0 && delay > APART / 2);
+        return where->bins < MEASURED || nearness > -1.4f * NEAR || delay < COINCIDENT;
     for (const place *other = pair->places; other < pair->places + PLACES && delay < SPACED; other++)
         if (other->found && other->delay * where->delay < 0 && fabsf(other->delay) < SPACED * seats->millisecond &&
             fminf(where->bins, other->bins) > MEASURED &&

@@ -23,7 +23,7 @@ typedef struct {
 typedef struct {
     place places[PLACES];
     bool begun;       /* in the last frame there was an onset, from the present place */
-    float delay;      /* of that onset */
+    float bearing;    /* of that onset: its delay, or where it has none, its level as a delay */
     uint64_t heard;   /* the last frame with an onset, clear or not */
     int present;      /* the place last heard */
     float gain, bins; /* the decays' mean dB at the first microphone over the second, and over how many bins */

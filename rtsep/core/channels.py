@@ -6,10 +6,12 @@ from enum import Enum
 from itertools import combinations
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rtsep.core.arrays import Doubles, Floats
 
 SAME = 0.999  # squared correlation of the channels' slopes from which they are one signal
+PANNED = 1.4  # power ratio from which one signal in two channels is a talker's, through a mixer
 DEAD = 1e-6  # power relative to the loudest channel
 DITHER = 1.5e-9  # power of the slope in which channels can differ that are otherwise the same
 
@@ -54,6 +56,12 @@ def fault_in(products: Doubles) -> Fault | None:
     if faults.dead:
         return Fault.SILENT if len(faults.dead) > 1 else (Fault.FIRST_DEAD, Fault.SECOND_DEAD)[faults.dead[0]]
     return Fault.SAME if faults.copies else None
+
+
+def edited_in(shared: Doubles, first: Doubles, second: Doubles) -> NDArray[np.bool_]:
+    """Whether two channels with this product and these powers hold one signal at one level, as they do a jingle."""
+    level = np.maximum(first, second) < PANNED * np.minimum(first, second)
+    return np.asarray(level & (shared**2 > SAME * first * second))
 
 
 def find_faults(blocks: Iterable[Floats]) -> Faults:

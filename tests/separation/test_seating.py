@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import rtsep
+from rtsep.evaluation.acoustics import Hall, Head, Microphone, Talker, unit
 from benchmarks.talks import KINDS, Kind, scores
 from rtsep.evaluation.layouts import LAYOUTS
 from rtsep.evaluation.simulation import simulate
@@ -147,3 +148,25 @@ def test_a_talker_straight_ahead_of_a_pair_is_not_taken_for_music(stream):
 def test_a_lone_talker_straight_ahead_stays_whole_on_one_track():
     mix = placed((0, 0.8, 0.1), (0.6, 0.6, 0.1), voices=[voice(0), 0 * voice(1)])[:, 0]
     assert snr(mix, rtsep.separate(mix, RATE)).max() > 25
+
+
+@pytest.mark.parametrize("bleed", [0.3, 0.7])
+def test_a_stream_of_panned_voices(bleed):
+    own = (np.array([voice(0), voice(1)]) * turns(15, 2)).T
+    mix = own + bleed * own[:, ::-1] + 1e-4 * np.random.default_rng(0).standard_normal(own.shape)
+    assert snr(own[at(7) :], rtsep.separate(mix, RATE, stream=True)[at(7) :]).min() > 18
+
+
+@pytest.mark.parametrize(("stream", "at_once", "least"), [(False, False, 22), (False, True, 18), (True, False, 15)])
+@pytest.mark.parametrize("spacing", [0, 0.006])
+def test_an_xy_pair_whose_capsules_differ_only_in_level(spacing, stream, at_once, least):
+    rng, middle = np.random.default_rng(0), np.array([2.4, 1.7, 1.2])
+    hall, dry = Hall(np.array([5, 4, 2.7]), 0.25, 0.8, 0), np.array([voice(0), voice(1)]) * (at_once or turns(15, 2))
+    pair = [Microphone(middle + [side * spacing / 2, 0, -0.2], unit(np.array([side, 0.8, 0])), 0.5) for side in (-1, 1)]
+    talkers = [Talker(Head(middle + [side, 0.5, 0], middle, 0, 15, rng), hall, pair, RATE, rng) for side in (-0.6, 0.6)]
+    images = np.array(
+        [np.concatenate(list(talker.heard([x[:, None]]))) for talker, x in zip(talkers, dry, strict=True)]
+    )
+    mix = images.sum(0) + 3e-3 * images.std() * rng.standard_normal(images.shape[1:])
+    out = rtsep.separate(mix, RATE, stream=stream)
+    assert snr(images.diagonal(axis1=0, axis2=2)[at(7) :], out[at(7) :]).min() > least

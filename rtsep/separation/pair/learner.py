@@ -3,7 +3,7 @@
 import numpy as np
 
 from rtsep.core.arrays import Complexes, Floats, aligned
-from rtsep.core.channels import fault_in, slope_products
+from rtsep.core.channels import edited_in, faults_in, slope_products
 from rtsep.core.spectra import powers_of
 from rtsep.separation.estimate.excerpt import Excerpt, Spectra, Workers
 from rtsep.separation.estimate.filters import TINY, bounded, identity, inverse, projected_back
@@ -60,7 +60,8 @@ class Learner:
             self._settling = 0
             if arrival.moved:
                 self._span = min(self._span, max(arrival.since, SHORTEST))
-        muted = fault_in(slope_products(*audio[:, -round(elapsed * rate) :])) is not None
+        products = slope_products(*audio[:, -round(elapsed * rate) :])
+        muted = bool(faults_in(products).dead or edited_in(products[0, 1], *products.diagonal()))
         if muted or self._muted:
             return self._sit_out(audio, elapsed, muted)
         patience = 1 if self._settling < EAGER else 2 if self._settling < YOUNG else 4

@@ -1,7 +1,7 @@
 """Where a pair's two talkers are, and when each has spoken, from the leads of the onsets that the engine has timed.
 
-A lead is the time by which a sound reaches the first microphone before the second. For a pair, that is all that tells
-talkers apart.
+A lead is the time by which a sound reaches the first microphone before the second. For a pair, that is what tells
+talkers apart. Where a sound has no lead, as at an XY pair, the engine gives its level as one.
 """
 
 from dataclasses import dataclass

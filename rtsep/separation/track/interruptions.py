@@ -8,12 +8,11 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from rtsep.core.arrays import Floats
-from rtsep.core.channels import SAME
+from rtsep.core.channels import edited_in
 
 BLOCK = 0.016  # seconds
 SHORTEST, MARGIN = 3, 1  # blocks: of an interruption, and the one at each end that finding it wears away
 DEAD = 1e-10  # power of one channel relative to another, each against its own loudest: more than bleed can differ
-PANNED = 1.4  # power ratio from which one signal in two channels is a talker's, through a mixer
 WORTH_LEARNING = 1  # seconds that a set of microphones must work together
 MOST_SETS = 4
 BURST, BURST_REACH = 1.8, 8  # times the microphones' peak within so many blocks, which no talker in them can reach
@@ -35,8 +34,7 @@ def _working(audio: Floats, size: int) -> NDArray[np.bool_]:
     faulty = relative < DEAD * relative.max(0)
     for k, j in combinations(range(len(audio)), 2):
         shared = np.einsum("bt,bt->b", slopes[k], slopes[j]).astype(float)
-        level = np.maximum(powers[k], powers[j]) < PANNED * np.minimum(powers[k], powers[j])
-        faulty[[k, j]] |= level & (shared**2 > SAME * powers[k] * powers[j])
+        faulty[[k, j]] |= edited_in(shared, powers[k], powers[j])
     lasting = sliding_window_view(np.pad(faulty, ((0, 0), (SHORTEST // 2,) * 2), "edge"), SHORTEST, 1)
     return ~np.array([_widened(spans.all(1)) for spans in lasting])
 

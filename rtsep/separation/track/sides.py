@@ -152,7 +152,7 @@ def _one_talker(moments: Moments) -> Sides:
 
 
 def _by_level(moments: Moments) -> Sides:
-    """For sounds that all arrive at once: voices that a mixer has panned, or one talker straight ahead."""
+    """For sounds that all arrive at once: at an XY pair, panned by a mixer, or from a talker straight ahead."""
     low, middle, high = np.quantile(moments.level, [STRAY, 0.5, 1 - STRAY])
     lag = np.zeros(len(moments.level))
     if high - low > LEVEL_ERROR:
@@ -169,4 +169,7 @@ def decide_sides(moments: Moments) -> Sides | None:
     if acoustic.clarity.sum() < max(FEWEST, STRAY * clear.clarity.sum()) or len(acoustic.lead) <= NEIGHBOURS:
         return _by_level(clear)
     ahead = np.median(np.abs(acoustic.lead)) < COMPACT / 2  # a second talker may sit straight ahead of such a pair
-    return _two_talkers(acoustic) or (_two_talkers(clear) if ahead else None) or _one_talker(acoustic)
+    if found := _two_talkers(acoustic) or (_two_talkers(clear) if ahead else None):
+        return found
+    coincident = np.quantile(np.abs(clear.lead), 1 - STRAY) < FINEST
+    return found if coincident and (found := _by_level(clear)).talkers == 2 else _one_talker(acoustic)
