@@ -17,7 +17,7 @@ void diffusion_source_init(diffusion_source *nodes, memory_pool *pool, const rts
         .spacing = spacing,
         .past = (config->nodes - 1) * spacing + taps + 1,
         .stride = taps + HOP,
-        .z = pool_floats(pool, (size_t)config->nodes * config->references * (taps + HOP)),
+        .z = pool_floats(pool, (size_t)config->nodes * config->references * (taps + HOP) + 1),
     };
     for (int r = 0; r < config->references; r++)
         nodes->played[r] = pool_floats(pool, nodes->past + config->block);
@@ -99,7 +99,7 @@ void diffusion_init(diffusion_network *network, memory_pool *pool, const diffusi
         .hop.taps = nodes->taps,
         .hop.stride = nodes->stride,
         .hop.z = nodes->z,
-        .hop.weights = pool_floats(pool, (size_t)nodes->nodes * nodes->references * nodes->taps),
+        .hop.weights = pool_floats(pool, (size_t)nodes->references * nodes->taps),
         .hop.noise_pace = (float)(BLOCK_SECONDS * source->pace / nodes->block / NOISE_MEMORY),
         .hop.noise_weight = caution,
         .hop.boldness = fminf((float)nodes->nodes, BOLDEST),
@@ -109,10 +109,7 @@ void diffusion_init(diffusion_network *network, memory_pool *pool, const diffusi
     };
 }
 
-static size_t weight_bytes(const diffusion_hop *hop)
-{
-    return sizeof(float) * hop->nodes * hop->references * hop->taps;
-}
+static size_t weight_bytes(const diffusion_hop *hop) { return sizeof(float) * hop->references * hop->taps; }
 
 void diffusion_restart(diffusion_network *network)
 {

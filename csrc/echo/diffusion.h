@@ -55,7 +55,7 @@ void diffusion_learn_hop(diffusion_network *network, const diffusion_target *tar
  * explain the error as echo and `most` times that which would explain the microphone. */
 void diffusion_reconsider(diffusion_network *network, const diffusion_target *target, const diffusion_source *nodes,
                           const echo_source *source, float wander, float least, float most);
-/* The first node's weights for one reference, as the spectra of their partitions. */
+/* The weights for one reference, as the spectra of their partitions. */
 void diffusion_transform(const diffusion_network *network, const echo_source *source, int reference, float *spectra);
 
 #endif

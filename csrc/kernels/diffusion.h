@@ -9,15 +9,15 @@
 
 #include "kernels/filter.h"
 
-/* Matrices are [k][l], for node k and its neighbour l. */
+/* Matrices are [k][l], for node k and its neighbour l. Nodes that all weigh each other alike end every sample with the
+ * same weights, so they can be run as one node that has the data of all. */
 typedef struct {
-    int nodes;
-    bool shared;              /* nodes use their neighbours' data too; otherwise only the diagonal of `steps` counts */
+    int nodes, sources;       /* rows of weights, and of data */
     bool optimised;           /* `ww` is wanted */
     const float *c;           /* c_lk */
     float *steps, *shrink;    /* mu a_lk (dz_l - Z_l . w_k), and mu gamma_k */
     float *wz, *ww;           /* w_k . Z_l, and w_k . w_l */
-    unaligned_vec *sums, *at; /* work space: the two products' lanes, and one vector of each phi and each w */
+    unaligned_vec *sums, *at; /* work space: the products' lanes, and one vector of each phi, w, old Z and new Z */
 } diffusion_net;
 
 /* The nodes' weights and inputs, or one part of them. Each node's row is a stride after the last one's. */
@@ -25,6 +25,7 @@ typedef struct {
     float *w;
     const float *then, *now; /* Z, of the sample that `steps` is for, and of the next */
     ptrdiff_t w_stride, z_stride, length;
+    bool sliding; /* `then` is `now` less one, and need not be loaded */
 } diffusion_rows;
 
 /* Unrolled as far as the echo stage has nodes. clang-format knows this name for a loop. */
@@ -32,55 +33,58 @@ typedef struct {
 
 INLINE void begin_sweep(diffusion_net net)
 {
-    foreach (k, net.nodes)
-        foreach (l, net.nodes)
-            net.sums[2 * (k * net.nodes + l)] = net.sums[2 * (k * net.nodes + l) + 1] = (vec){0};
+    foreach (k, net.nodes * (net.sources + net.nodes))
+        net.sums[k] = (vec){0};
 }
 
 INLINE void sweep(diffusion_net net, diffusion_rows rows)
 {
-    const int n = net.nodes;
-    unaligned_vec *phi = net.at, *w = net.at + n;
+    const int n = net.nodes, m = net.sources;
+    unaligned_vec *phi = net.at, *w = phi + n, *then = w + n, *now = then + m;
+    foreach (l, m)
+        now[l] = splat(rows.then[l * rows.z_stride]);
     for (ptrdiff_t j = 0; j < rows.length; j += LANES) {
-        foreach (
-            k,
-            net.nodes) { /* (17). The leak joins the step first, because alone it may be less than a float resolves */
+        foreach (l, m) {
+            const vec next = load_once(rows.now + l * rows.z_stride + j);
+            then[l] = rows.sliding ? slide(now[l], next, LANES - 1) : load(rows.then + l * rows.z_stride + j);
+            now[l] = next;
+        }
+        /* (17). The leak joins the step first, because alone it may be less than a float resolves. */
+        foreach (k, n) {
             const vec old = load(rows.w + k * rows.w_stride + j);
             vec change = -net.shrink[k] * old;
-            foreach (l, net.nodes)
-                if (net.shared || l == k)
-                    change += net.steps[k * n + l] * load(rows.then + l * rows.z_stride + j);
+            foreach (l, m)
+                change += net.steps[k * m + l] * then[l];
             phi[k] = old + change;
         }
-        foreach (k, net.nodes) { /* (3) */
+        foreach (k, n) { /* (3) */
             vec sum = net.c[k * n] * phi[0];
-            foreach (l, net.nodes)
+            foreach (l, n)
                 if (l)
                     sum += net.c[k * n + l] * phi[l];
             w[k] = sum;
         }
-        foreach (l, net.nodes) {
-            const vec z = load(rows.now + l * rows.z_stride + j);
-            foreach (k, net.nodes) {
-                net.sums[2 * (k * n + l)] += w[k] * z;
+        foreach (k, n) {
+            foreach (l, m)
+                net.sums[k * m + l] += w[k] * now[l];
+            foreach (l, n)
                 if (net.optimised && k <= l)
-                    net.sums[2 * (k * n + l) + 1] += w[k] * w[l];
-            }
-        }
-        foreach (k, net.nodes)
+                    net.sums[n * m + k * n + l] += w[k] * w[l];
             store(rows.w + k * rows.w_stride + j, w[k]);
+        }
     }
 }
 
 INLINE void end_sweep(diffusion_net net)
 {
-    const int n = net.nodes;
-    foreach (k, net.nodes)
-        foreach (l, net.nodes) {
-            net.wz[k * n + l] = total(net.sums[2 * (k * n + l)]);
+    const int n = net.nodes, m = net.sources;
+    foreach (k, n) {
+        foreach (l, m)
+            net.wz[k * m + l] = total(net.sums[k * m + l]);
+        foreach (l, n)
             if (net.optimised && k <= l)
-                net.ww[k * n + l] = net.ww[l * n + k] = total(net.sums[2 * (k * n + l) + 1]);
-        }
+                net.ww[k * n + l] = net.ww[l * n + k] = total(net.sums[n * m + k * n + l]);
+    }
 }
 
 /* Equation (15), with m and h written out as sums over the neighbours. */
@@ -89,16 +93,15 @@ INLINE float optimised_leak(diffusion_net net, int k, bool printed, float mu, fl
     const int n = net.nodes;
     const float *c = net.c + k * n;
     float size = 0, apart = 0, along = 0, own = 0; /* m . m, m . (m - w_k), m . h and w_k . h */
-    foreach (i, net.nodes) {
+    foreach (i, n) {
         if (!c[i])
             continue;
-        foreach (l, net.nodes) {
+        foreach (l, n) {
             if (!c[l])
                 continue;
             float toward = 0; /* w_i . mu p_l */
-            foreach (j, net.nodes)
-                if (net.shared || j == l)
-                    toward += net.steps[l * n + j] * net.wz[i * n + j];
+            foreach (j, net.sources)
+                toward += net.steps[l * net.sources + j] * net.wz[i * net.sources + j];
             size += c[i] * c[l] * net.ww[i * n + l];
             apart += c[i] * c[l] * (net.ww[i * n + l] - net.ww[i * n + k]);
             along += c[i] * c[l] * toward;
@@ -138,11 +141,11 @@ KERNEL void diffuse(const rtsep_diffusion *run)
 {
     const ptrdiff_t nodes = run->nodes, n = run->padded, pairs = nodes * nodes;
     float *z[2] = {run->work, run->work + nodes * n}, *lanes = z[1] + nodes * n;
-    float *matrices = lanes + 2 * (pairs + nodes) * MAX_LANES, *gamma = matrices + 3 * pairs, *dz = gamma + nodes;
+    float *matrices = lanes + 2 * (pairs + 2 * nodes) * MAX_LANES, *gamma = matrices + 3 * pairs, *dz = gamma + nodes;
     float *earlier = dz + nodes; /* Z_k . w_k, with the weights of one sample before */
     const diffusion_net net = {
         .nodes = run->nodes,
-        .shared = true,
+        .sources = run->nodes,
         .optimised = run->leak == RTSEP_LEAK_EXACT || run->leak == RTSEP_LEAK_PRINTED,
         .c = run->combination_weights,
         .steps = matrices,
@@ -161,7 +164,7 @@ KERNEL void diffuse(const rtsep_diffusion *run)
         for (int k = 0; k < nodes && run->leak == RTSEP_LEAK_VARIABLE; k++)
             earlier[k] = dot(now + k * n, run->weights + k * n, run->padded);
         begin_sweep(net);
-        sweep(net, (diffusion_rows){run->weights, z[1 - t % 2], now, n, n, n});
+        sweep(net, (diffusion_rows){run->weights, z[1 - t % 2], now, n, n, n, false});
         end_sweep(net);
         if (t)
             run->deviation[t - 1] = mean_deviation(run);
@@ -189,41 +192,37 @@ KERNEL void diffuse(const rtsep_diffusion *run)
 /* With a constant number of nodes, all the work space stays in registers. */
 INLINE void diffuse_hop_of(diffusion_hop *hop, const int nodes)
 {
-    enum { PAIRS = RTSEP_MOST_NODES * RTSEP_MOST_NODES };
-    float c[PAIRS], steps[PAIRS] = {0}, shrink[RTSEP_MOST_NODES] = {0}, wz[PAIRS], ww[PAIRS];
-    float energy[RTSEP_MOST_NODES] = {0}; /* |Z|^2 */
-    vec sums[2 * PAIRS], at[2 * RTSEP_MOST_NODES];
-    const diffusion_net net = {nodes, false, true, c, steps, shrink, wz, ww, sums, at};
-    const ptrdiff_t taps = hop->taps, width = hop->references * taps, z_stride = hop->references * hop->stride;
-    const float per_tap = 1 / (float)width;
-    foreach (k, net.nodes) {
-        foreach (l, net.nodes)
-            c[k * nodes + l] = 1 / (float)nodes;
+    enum { MOST = RTSEP_MOST_NODES };
+    const float whole = 1;
+    float steps[MOST] = {0}, shrink = 0, wz[MOST], ww, energy[MOST] = {0}; /* the last is |Z|^2 */
+    vec sums[MOST + 1], at[2 + 2 * MOST];
+    const diffusion_net net = {1, nodes, true, &whole, steps, &shrink, wz, &ww, sums, at};
+    const ptrdiff_t taps = hop->taps, z_stride = hop->references * hop->stride;
+    const float per_tap = 1 / (float)(hop->references * taps);
+    foreach (k, nodes)
         for (const float *z = hop->z + k * z_stride; z < hop->z + (k + 1) * z_stride; z += hop->stride)
             energy[k] += dot(z, z, hop->taps);
-    }
     for (int t = 0;; t++) {
         begin_sweep(net);
         for (int r = 0; r < hop->references; r++) {
             const float *z = hop->z + r * hop->stride + t;
-            sweep(net, (diffusion_rows){hop->weights + r * taps, z, z + (t < HOP), width, z_stride, taps});
+            sweep(net, (diffusion_rows){hop->weights + r * taps, z, z + 1, 0, z_stride, taps, true});
         }
         if (t == HOP)
             return;
         end_sweep(net);
         float mu = 0; /* what the normalised steps amount to for one tap */
-        foreach (k, net.nodes) {
+        foreach (k, nodes) {
             for (const float *z = hop->z + k * z_stride + t; z < hop->z + (k + 1) * z_stride; z += hop->stride)
                 energy[k] += z[taps] * z[taps] - z[0] * z[0];
-            const float error = hop->dz[k][t] - wz[k * nodes + k], heard = energy[k] > 0 ? energy[k] : 0;
+            const float error = hop->dz[k][t] - wz[k], heard = energy[k] > 0 ? energy[k] : 0;
             hop->noise[k] += hop->noise_pace * (error * error - hop->noise[k]);
             const float doubt = k < hop->ready ? hop->doubt * per_tap : 0;
             const float step = hop->boldness * doubt / (doubt * heard + hop->noise_weight * hop->noise[k] + 1e-30f);
-            steps[k * nodes + k] = step * error;
+            steps[k] = step * error / (float)nodes;
             mu += step * heard * per_tap / (float)nodes;
         }
-        foreach (k, net.nodes)
-            shrink[k] = mu * optimised_leak(net, k, false, mu, hop->gamma, hop->gamma_max);
+        shrink = mu * optimised_leak(net, 0, false, mu, hop->gamma, hop->gamma_max);
         hop->doubt *= 1 - hop->certainty * mu;
     }
 }

@@ -114,7 +114,7 @@ def diffuse(
         "weights": w,
         "deviation": deviation,
         "leaks": leaks,
-        "work": np.zeros((nodes, 2 * padded + 36 * (nodes + 1)), np.float32),
+        "work": np.zeros((nodes, 2 * padded + 36 * (nodes + 2)), np.float32),
     }
     pointers = {name: floats(np.ascontiguousarray(array)) for name, array in arrays.items()}
     sizes = {"nodes": nodes, "taps": taps, "samples": samples, "padded": padded}

@@ -119,7 +119,7 @@ typedef struct {
     const float *truth;                              /* [padded], oldest lag first, as are the weights */
     float *weights;                                  /* [node][padded] */
     float *deviation, *leaks;                        /* [samples]: means over the nodes of |w - truth|^2 and of gamma */
-    float *work;                                     /* zeros: [nodes][2 * padded + 36 * (nodes + 1)] */
+    float *work;                                     /* zeros: [nodes][2 * padded + 36 * (nodes + 2)] */
 } rtsep_diffusion;
 
 void rtsep_diffuse(const rtsep_diffusion *run);
