@@ -40,7 +40,8 @@ static inline float *echo_source_input(const echo_source *source, int reference)
 
 static inline echo_path path_of(const echo_source *source, float *weights, float *doubt)
 {
-    return (echo_path){source->partitions, source->newest, source->fft.stride, weights, doubt, source->profile};
+    return (echo_path){source->partitions, source->newest,    source->fft.stride, weights, doubt,
+                       source->profile,    source->fft.stride};
 }
 
 static const float SILENCE = 1e-30f;

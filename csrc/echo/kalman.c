@@ -58,11 +58,11 @@ void kalman_update(kalman_filter *filter, const echo_source *source, const kalma
     for (int f = 0; f < stride; f++) {
         inverse[f] = 1 / (inverse[f] + NOISE_WEIGHT * filter->noise[f] + floor);
         gain[f] *= inverse[f], gain[stride + f] *= inverse[f];
-        wanders[f] = lesson->wander * source->pace;
+        wanders[f] = lesson->wander;
     }
     gain_to_explain(source, filter->recent_error, lesson->least, lower);
     gain_to_explain(source, lesson->recent_power, lesson->most, upper);
-    const echo_step step = {gain, inverse, lower, upper, wanders, CERTAINTY, source->leak};
+    const echo_step step = {gain, inverse, lower, upper, wanders, CERTAINTY, source->leak, source->pace};
     memset(total, 0, stride * sizeof(float));
     for (int r = 0; r < source->references; r++) {
         const echo_path path = path_of(source, weights[r], filter->doubt[r]);

@@ -34,6 +34,7 @@ typedef struct {
     float *weights;       /* [count] spectra */
     float *doubt;         /* [count] rows: the variance of each weight's error */
     const float *profile; /* [count] the share of an echo's energy that each partition is expected to hold */
+    int late_bins;        /* that the partitions after the first use, a multiple of MAX_LANES */
 } echo_path;
 
 typedef struct {
@@ -42,16 +43,17 @@ typedef struct {
     const float *least, *most; /* rows: bounds on the sum of the doubts */
     const float *wander;       /* row: the variance that a weight gains, over its power */
     float certainty, leak;
+    float pace; /* times `wander`, for a step that stands for several blocks */
 } echo_step;
 
 /* One hop of the echo stage's diffusion network. Each node has its own data, and weighs all nodes alike. */
 typedef struct {
-    int nodes, ready;       /* only the first `ready` have data to learn from */
-    int references, taps;   /* a multiple of MAX_LANES */
-    int stride;             /* of a row of z */
-    const float *z;         /* [node][reference]: the `taps` decorrelated inputs before the hop, then its own */
+    int nodes, ready;     /* only the first `ready` have data to learn from */
+    int references, taps; /* a multiple of MAX_LANES */
+    int stride;           /* of a row of z */
+    const float *z; /* [node][reference]: the `taps` decorrelated inputs before the hop, then its own; and one spare */
     const float (*dz)[HOP]; /* [node] */
-    float *weights;         /* [node][reference][taps], oldest lag first */
+    float *weights;         /* [reference][taps], oldest lag first: after combining, all nodes have the same */
     float doubt;            /* the expected |w - truth|^2 */
     float noise[RTSEP_MOST_NODES], noise_pace, noise_weight; /* each node's recent squared error */
     float boldness, certainty; /* the largest normalised step, and the share of the doubt that a whole step removes */

@@ -8,12 +8,14 @@ INLINE const float *past_spectrum(const echo_path *path, const float *history, i
     return history + (ptrdiff_t)((path->newest + age) % path->count) * 2 * path->stride;
 }
 
+INLINE int bins_of(const echo_path *path, int partition) { return partition ? path->late_bins : path->stride; }
+
 KERNEL void echo_predict(const echo_path *path, const float *history, int first, float *out)
 {
     const ptrdiff_t stride = path->stride;
     for (int p = first; p < path->count; p++) {
         const float *x = past_spectrum(path, history, p - first), *weights = path->weights + 2 * p * stride;
-        for (int f = 0; f < stride; f += LANES)
+        for (int f = 0, bins = bins_of(path, p); f < bins; f += LANES)
             cstore(out + f, stride, cmul_add(cload(weights + f, stride), cload(x + f, stride), cload(out + f, stride)));
     }
 }
@@ -23,7 +25,7 @@ KERNEL void echo_residual(const echo_path *path, const float *history, float *ou
     const ptrdiff_t stride = path->stride;
     for (int p = 0; p < path->count; p++) {
         const float *z = past_spectrum(path, history, p), *doubt = path->doubt + p * stride;
-        for (int f = 0; f < stride; f += LANES)
+        for (int f = 0, bins = bins_of(path, p); f < bins; f += LANES)
             add_to(out + f, load(doubt + f) * cpower(cload(z + f, stride)));
     }
 }
@@ -35,13 +37,13 @@ KERNEL void echo_update(const echo_path *path, const float *history, const echo_
     for (int p = 0; p < path->count; p++) {
         const float *z = past_spectrum(path, history, p), share = path->profile[p];
         float *weights = path->weights + 2 * p * stride, *doubts = path->doubt + p * stride;
-        for (int f = 0; f < stride; f += LANES) {
+        for (int f = 0, bins = bins_of(path, p); f < bins; f += LANES) {
             const cvec input = cload(z + f, stride);
             vec doubt = load(doubts + f);
             const vec taken = doubt * cpower(input) * load(s.inverse + f); /* this weight's part of a whole step */
             const cvec kept = cscale(cload(weights + f, stride), 1 - s.leak * taken);
             const cvec weight = cadd(kept, cscale(cmul_conj(cload(s.gain + f, stride), input), doubt));
-            doubt = doubt * (1 - s.certainty * taken) + load(s.wander + f) * cpower(weight);
+            doubt = doubt * (1 - s.certainty * taken) + s.pace * load(s.wander + f) * cpower(weight);
             doubt = smaller(larger(doubt, share * load(s.least + f)), share * load(s.most + f));
             cstore(weights + f, stride, weight);
             store(doubts + f, doubt);

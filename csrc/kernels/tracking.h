@@ -27,7 +27,8 @@ KERNEL void echo_sway(const echo_path *path, const sway_step *step, float *mean)
     for (int f = 0; f < stride; f += LANES) {
         const vec half = bins_from(f) * (s.turn / 2), length = (1 + s.scale) / (1 + half * half);
         const cvec factor = {(1 - half * half) * length, 2 * half * length};
-        for (ptrdiff_t at = f; at < 2 * stride * path->count; at += 2 * stride) {
+        const int count = f < path->late_bins ? path->count : 1;
+        for (ptrdiff_t at = f; at < 2 * stride * count; at += 2 * stride) {
             const cvec weight = cmul(cload(path->weights + at, stride), factor), old = cload(mean + at, stride);
             const cvec away = csub(weight, old);
             cstore(mean + at, stride, cadd(old, cscale(away, splat(s.mean_rate))));

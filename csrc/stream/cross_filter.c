@@ -4,6 +4,7 @@
 
 static const float RUNAWAY = 4;       /* times a microphone's recent peak: no output should be louder */
 static const float PEAK_KEEP = 0.95f; /* over a block */
+enum { LATE_BINS = 1040 };            /* about 8 kHz. Above it a room's echo is short, and a moving head scrambles it */
 
 void cross_init(cross_filter *filter, memory_pool *pool, int microphones, int signals, int block, int taps)
 {
@@ -23,6 +24,7 @@ void cross_init(cross_filter *filter, memory_pool *pool, int microphones, int si
         .pending = pool_floats(pool, (size_t)signals * microphones * HOP),
     };
     fft_init(&filter->fft, pool, 2 * partition);
+    filter->late_bins = filter->fft.stride < LATE_BINS ? filter->fft.stride : LATE_BINS;
     const size_t spectrum = cross_spectrum(filter);
     for (int k = 0; k < microphones; k++) {
         filter->input[k] = pool_floats(pool, partition + block);
@@ -116,7 +118,7 @@ static void finish_tail(const cross_filter *filter, const cross_track *tracks, i
     const rtsep_fft *fft = &filter->fft;
     for (int j = 0; j < filter->microphones; j++)
         if (j != k) {
-            const echo_path first = {1, 0, fft->stride, filter->weights[k][j], NULL, NULL};
+            const echo_path first = {1, 0, fft->stride, filter->weights[k][j], NULL, NULL, 0};
             filter->kernels->echo_predict(&first, tracks[j].ahead, 0, tracks[k].sum);
         }
     fft_inverse(fft, tracks[k].sum, fft->frame);

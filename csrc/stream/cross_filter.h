@@ -27,6 +27,7 @@ typedef struct {
     const kernel_table *kernels;
     rtsep_fft fft; /* of two partitions */
     int microphones, signals, block, taps, partitions;
+    int late_bins;                      /* that the partitions after the first use */
     uint64_t blocks;                    /* full ones so far */
     float *weights[MOST][MOST];         /* [k][j]: [partitions] spectra */
     float *first_taps[MOST][MOST];      /* a block of them, as the weights stand */
@@ -72,7 +73,8 @@ static inline float *cross_history(const cross_filter *filter, float *spectra, u
 static inline echo_path cross_path(const cross_filter *filter, int k, int j, uint64_t blocks)
 {
     const int newest = filter->partitions - 1 - (int)(blocks / SPAN % filter->partitions);
-    return (echo_path){filter->partitions, newest, filter->fft.stride, filter->weights[k][j], NULL, NULL};
+    return (echo_path){filter->partitions, newest, filter->fft.stride, filter->weights[k][j], NULL, NULL,
+                       filter->late_bins};
 }
 
 /* Where the spectrum that was taken after so many blocks lies. */

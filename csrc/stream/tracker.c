@@ -14,6 +14,7 @@ static const float CERTAINTY = 0.25f;                   /* of the doubt that a w
 static const float NOISE_KEEP = 0.35f, NOISE_WEIGHT = 10;
 static const float LEAKAGE = 0.004f; /* of the mean power, added to each bin's: strong bins leak into weak ones */
 static const float ABSENT = 0.1f;    /* the weight of a track whose talker seems silent: they may be drowned out */
+static const float GONE = 0.002f;    /* the presence under which a talker's filters rest: after about 2 s */
 static const float GAIN_WANDER = 2e-4f, DELAY_WANDER = 4e-4f; /* variances; a delay is in radians at 1 kHz */
 static const float WINDOWED = 0.3f;                           /* the share of a change that the error's window shows */
 static const float RETURN = 0.004f;                           /* toward the mean */
@@ -80,6 +81,17 @@ static const float *regressors_of(const cross_tracker *tracker, int j)
     return cross_history(tracker->filter, tracker->regressors[j], tracker->filter->blocks);
 }
 
+/* The blocks that this one's step stands for; 0 if there is none. The work grows with the square of the microphones,
+ * and at a large table most are silent. A rest is odd, so that each partition still gets its turn to be cut back. */
+static int pace_of(const cross_tracker *tracker, int k, int j)
+{
+    if (!tracker->paths[k][j].known)
+        return 0;
+    static const int rests[MOST + 1] = {1, 1, 1, 1, 1, 3, 3, 5, 5}; /* by the number of microphones */
+    const int rest = tracker->seats->presence[j] > GONE ? 1 : rests[tracker->filter->microphones];
+    return (tracker->filter->blocks + j) % rest ? 0 : rest;
+}
+
 /* The spectrum of what the weights, as they now stand, leave of the microphone's last partition. */
 static void find_error(const cross_tracker *tracker, int k, float *error)
 {
@@ -115,7 +127,7 @@ static void weigh_error(const cross_tracker *tracker, int k, float *restrict err
     for (int f = 0; f < stride; f++)
         inverse[f] = NOISE_WEIGHT * noise[f];
     for (int j = 0; j < filter->microphones; j++)
-        if (tracker->paths[k][j].known) {
+        if (pace_of(tracker, k, j)) {
             const echo_path path = path_of(tracker, k, j);
             filter->kernels->echo_residual(&path, regressors_of(tracker, j), inverse);
         }
@@ -159,7 +171,7 @@ static void sway(cross_tracker *tracker, int k, int j, const float *restrict gai
         .scale = sums.in_phase / STEP / (1 / GAIN_WANDER + WINDOWED * sums.power),
         .turn = sums.quadrature / STEP / (1 / DELAY_WANDER + WINDOWED * sums.turning_power) / BINS_IN_KHZ,
         .mean_rate = presence / (1 + tracked->heard),
-        .return_rate = RETURN,
+        .return_rate = RETURN * (float)pace_of(tracker, k, j),
     };
     filter->kernels->echo_sway(&path, &step, tracked->mean);
 }
@@ -173,13 +185,14 @@ void tracker_learn(cross_tracker *tracker, int k)
     find_error(tracker, k, gain);
     weigh_error(tracker, k, gain, inverse);
     for (int j = 0; j < filter->microphones; j++) {
-        if (!tracker->paths[k][j].known)
+        const int pace = pace_of(tracker, k, j);
+        if (!pace)
             continue;
         const float level = tracker->paths[k][j].level;
         for (int f = 0; f < stride; f++)
             least[f] = LEAST_DOUBT * level, most[f] = MOST_DOUBT * level, total[f] = 0;
         const echo_path path = path_of(tracker, k, j);
-        const echo_step step = {gain, inverse, least, most, tracker->wander, CERTAINTY, 0};
+        const echo_step step = {gain, inverse, least, most, tracker->wander, CERTAINTY, 0, (float)pace};
         sway(tracker, k, j, gain, inverse);
         filter->kernels->echo_update(&path, regressors_of(tracker, j), &step, total);
     }
@@ -237,6 +250,10 @@ void tracker_follow(cross_tracker *tracker, int k, const int *waits)
             forget_path(tracker, k, j);
             continue;
         }
+        const bool settled = path->known && !pace_of(tracker, k, j) && path->waited == waits[k] - waits[j] &&
+                             path->jumped == seat->jumped && path->turned == seat->turned;
+        if (settled)
+            continue;
         path->level = powf(10, seat->level / 10) * (tracker->behind_matrix ? SEPARATED : 1);
         if (!path->known)
             for (int n = 0; n < filter->partitions * filter->fft.stride; n++)
