@@ -137,23 +137,23 @@ INLINE float mean_deviation(const rtsep_diffusion *run)
     return total(sum) / (float)run->nodes;
 }
 
-KERNEL void diffuse(const rtsep_diffusion *run)
+/* `lanes` has room for the net's `sums` and `at`, and `matrices` for the rest of it. */
+INLINE void diffuse_among(const rtsep_diffusion *run, const int nodes, unaligned_vec *lanes, float *matrices)
 {
-    const ptrdiff_t nodes = run->nodes, n = run->padded, pairs = nodes * nodes;
-    float *z[2] = {run->work, run->work + nodes * n}, *lanes = z[1] + nodes * n;
-    float *matrices = lanes + 2 * (pairs + 2 * nodes) * MAX_LANES, *gamma = matrices + 3 * pairs, *dz = gamma + nodes;
+    const ptrdiff_t n = run->padded, pairs = nodes * nodes;
+    float *z[2] = {run->work, run->work + nodes * n}, *gamma = matrices + 3 * pairs, *dz = gamma + nodes;
     float *earlier = dz + nodes; /* Z_k . w_k, with the weights of one sample before */
     const diffusion_net net = {
-        .nodes = run->nodes,
-        .sources = run->nodes,
+        .nodes = nodes,
+        .sources = nodes,
         .optimised = run->leak == RTSEP_LEAK_EXACT || run->leak == RTSEP_LEAK_PRINTED,
         .c = run->combination_weights,
         .steps = matrices,
         .wz = matrices + pairs,
         .ww = matrices + 2 * pairs,
         .shrink = earlier + nodes,
-        .sums = (unaligned_vec *)lanes,
-        .at = (unaligned_vec *)lanes + 2 * pairs,
+        .sums = lanes,
+        .at = lanes + 2 * pairs,
     };
     for (int k = 0; k < nodes; k++)
         gamma[k] = run->gamma;
@@ -187,6 +187,18 @@ KERNEL void diffuse(const rtsep_diffusion *run)
         }
         run->leaks[t] = leaks / (float)nodes;
     }
+}
+
+/* A lone node has no other sums to hide the wait for memory behind, so its work space is kept in registers. */
+KERNEL void diffuse(const rtsep_diffusion *run)
+{
+    const ptrdiff_t nodes = run->nodes;
+    float *lanes = run->work + 2 * nodes * run->padded, matrices[7] = {0};
+    vec registers[6];
+    if (nodes == 1)
+        diffuse_among(run, 1, registers, matrices);
+    else
+        diffuse_among(run, run->nodes, (unaligned_vec *)lanes, lanes + 2 * nodes * (nodes + 2) * MAX_LANES);
 }
 
 /* With a constant number of nodes, all the work space stays in registers. */

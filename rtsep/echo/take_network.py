@@ -6,6 +6,7 @@ noise, on which LMS converges at one known rate.
 """
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -24,6 +25,7 @@ LARGEST_STEP = 0.7  # the share of a sample's error that its update removes
 FLOOR = 1e-3  # of the played signal's mean power. Lifting weaker bands fully would let their noise spoil the rest
 LEAK_RANGE = 2.5  # gamma_max over gamma_0, as in the paper
 CURVE_POINTS = 500
+THREADS = 2  # that the microphones share
 
 
 class LearningCurve(NamedTuple):
@@ -89,10 +91,11 @@ def _run(
     step, unit = min(SETTLING * taps / samples, LARGEST_STEP), 1 if white else taps
     response, starts = np.empty_like(so_far), np.unique(np.arange(CURVE_POINTS) * samples // CURVE_POINTS)
     deviation, leak = np.empty((2, len(starts), len(so_far)))
-    for k, desired in enumerate(signals[1:]):
+
+    def learn(k: int) -> None:
         learned = diffuse(
             signals[0],
-            desired,
+            signals[1 + k],
             taps,
             weights,
             mu=step * unit / taps,
@@ -105,6 +108,9 @@ def _run(
         )
         response[k], deviation[:, k] = trust @ learned.weights, learned.deviation[starts]
         leak[:, k] = unit * np.add.reduceat(learned.leak, starts, dtype=np.float64) / np.diff(starts, append=samples)
+
+    with ThreadPoolExecutor(THREADS) as pool:
+        list(pool.map(learn, range(len(so_far))))
     return response, LearningCurve(starts.astype(np.float64) + 1, 10 * np.log10(deviation + 1e-30), leak)
 
 
