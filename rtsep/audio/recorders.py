@@ -12,11 +12,12 @@ from rtsep.audio.bleed import Bleed, Pairs, without_bleed
 from rtsep.audio.lineup import in_step
 from rtsep.audio.profile import faults_heard, profile
 from rtsep.audio.reading import Source
-from rtsep.audio.resampling import BEST, QUICK, ROUGH, Resampler
+from rtsep.audio.resampling import Resampler, converter_between, roomy
 from rtsep.audio.timelines import drift_fault, narrowband_of, placed, ratio_back
 from rtsep.audio.writing import Sink, share_out
 from rtsep.clock.alignment import Alignment, align
 from rtsep.clock.anchors import REACH
+from rtsep.clock.narrowband import Narrowband
 from rtsep.clock.placement import Placement, place
 from rtsep.core.arrays import Floats
 from rtsep.core.blocks import Splicer, Tape, side_by_side, undoing
@@ -27,7 +28,6 @@ from rtsep.limits import FASTEST_DRIFT
 log = logging.getLogger("rtsep")
 
 ONE_RECORDER = 0.025  # seconds of offset that are the room's, or that the filters take in their stride
-ROOMY_RATE = 44100  # from here on, speech has next to nothing in the top fifth of the band
 SHORTEST = 2  # seconds that files need for their clocks to be compared
 NOTICEABLE = 0.05  # seconds
 
@@ -64,6 +64,12 @@ def _as_they_lie(found: Alignment, same_rate: bool) -> Alignment:
     return replace(found, offset=0) if one_recorder else found
 
 
+def _aligned_with(centre: int, tracks: Sequence[Narrowband], unshared: Alignment | None) -> Iterator[Alignment | None]:
+    for k, track in enumerate(tracks):
+        trivial = k == centre or min(track.seconds, tracks[centre].seconds) < SHORTEST
+        yield Alignment() if trivial else align(tracks[centre], track) or unshared
+
+
 def _placements(sources: Sequence[Source], take: bool) -> list[Placement]:
     """All are aligned with a central recording: the longest, unless another cannot be aligned with that.
 
@@ -76,13 +82,10 @@ def _placements(sources: Sequence[Source], take: bool) -> list[Placement]:
         tracks = [stack.enter_context(narrowband_of(source)) for source in sources]
         for centre in centres if len(sources) > 2 else centres[:1]:
             alignments = []
-            for k, track in enumerate(tracks):
-                trivial = k == centre or min(track.seconds, tracks[centre].seconds) < SHORTEST
-                if not (found := Alignment() if trivial else align(tracks[centre], track)):
+            for k, found in enumerate(_aligned_with(centre, tracks, Alignment() if in_one_go else None)):
+                if not found:
                     strangers.append(k)
-                    if not in_one_go:
-                        break
-                    found = Alignment()
+                    break
                 if fault := drift_fault(sources[min(centre, k)], sources[max(centre, k)], found.drift):
                     too_fast = too_fast or fault
                     break
@@ -105,18 +108,13 @@ def _no_shared_sound(sources: Sequence[Source], strangers: list[int]) -> str:
     )
 
 
-def _roomy(rate: int, source: Source) -> bool:
-    """A mono output only has the bleed resampled and taken from it, so a rough converter costs it no treble."""
-    return min(rate, source.rate) >= ROOMY_RATE
-
-
 class _OwnTrack:
     """Writes a talker on their recorder's own timeline. Only the bleed goes back there, and is taken from the track."""
 
     def __init__(self, source: Source, placement: Placement, rate: int, sink: Sink) -> None:
         ratio = ratio_back(source, placement, rate)
-        self._bleed = Bleed(rate, gated=ratio != 1 and not _roomy(rate, source))
-        self._resample = Resampler(ratio, ROUGH if _roomy(rate, source) else QUICK)
+        self._bleed = Bleed(rate, gated=ratio != 1 and not roomy(rate, source.rate))
+        self._resample = Resampler(ratio, converter_between(rate, source.rate, only_bleed=True))
         self._splice = Splicer(undoing(placement.edits(source.rate)))
         self._track, self._sink = Tape(source.blocks(), 1), sink
 
@@ -192,7 +190,7 @@ class Recorders:
     def blocks(self) -> Iterator[Floats]:
         rate, tracks = self.sources[0].rate, []
         for source, placement in zip(self.sources, self.placements, strict=True):
-            converter = ROUGH if _roomy(rate, source) and not self.together else BEST
+            converter = converter_between(rate, source.rate, only_bleed=not self.together)
             tracks.append(placed(source, placement, rate, converter))
         return side_by_side(tracks)
 

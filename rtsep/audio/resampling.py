@@ -10,10 +10,20 @@ from rtsep.core.arrays import Floats
 
 # Flat to 97%, 90% and 80% of the band. Each is two or three times as fast as the one before.
 BEST, QUICK, ROUGH = "sinc_best", "sinc_medium", "sinc_fastest"
+ROOMY_RATE = 44100  # from here on, speech has next to nothing in the top fifth of the band
 FLUSH = 16384  # frames of silence that push the last of the audio through
 
 Ratio = float | Callable[[int], float]
 """Output frames for each input frame. It may depend on the input frames so far."""
+
+
+def roomy(*rates: int) -> bool:
+    return min(rates) >= ROOMY_RATE
+
+
+def converter_between(*rates: int, only_bleed: bool = False) -> str:
+    """The fastest that loses nothing audible. Audio that only serves to find the bleed can do with less."""
+    return (BEST, QUICK, ROUGH)[roomy(*rates) + only_bleed]
 
 
 class Resampler:

@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 
 from rtsep.audio.reading import Source
-from rtsep.audio.resampling import BEST, Ratio, resampled
+from rtsep.audio.resampling import Ratio, converter_between, resampled
 from rtsep.clock.alignment import Alignment, align
 from rtsep.clock.follower import LEAD
 from rtsep.clock.gaps import with_exact_gaps
@@ -58,7 +58,8 @@ class Reference:
 
     def blocks(self) -> Iterator[Floats]:
         found = replace(self.alignment, offset=self.alignment.offset + self.lead) if self.alignment else Alignment()
-        return placed(self.source, Placement.on_first(found), self.microphones.rate, BEST)
+        rate = self.microphones.rate
+        return placed(self.source, Placement.on_first(found), rate, converter_between(rate, self.source.rate))
 
 
 def reference_for(source: Source, microphones: Source, blocks: Blocks | None) -> Reference:
