@@ -1,8 +1,8 @@
 """python -m training.echo"""
 
-import logging
 from collections.abc import Iterator
 from functools import partial
+from itertools import islice
 from pathlib import Path
 
 import click
@@ -12,16 +12,14 @@ from torch import Tensor
 
 from rtsep.echo.canceller import WEIGHTS
 from training.__main__ import FOLDER, NEW_FOLDER, begin, made
+from training.descent import Course, descend
 from training.echo import calls
 from training.echo.examples import RECORD, examples
 from training.echo.network import Network, losses
 
-log = logging.getLogger("training")
-
 CALLS, STEPS = 32, 200  # in a batch
-RATE = 4e-3
-WARM_UP, COOL_DOWN = 0.02, 0.6  # shares of the training
-REPORT = 250  # batches
+RATES, DECAY = (4e-3, 4e-3), 0.05
+WATCHED = 4  # batches
 
 
 def batches(paths: list[Path], rng: np.random.Generator) -> Iterator[dict[str, Tensor]]:
@@ -39,33 +37,17 @@ def batches(paths: list[Path], rng: np.random.Generator) -> Iterator[dict[str, T
         yield {name: torch.from_numpy(np.stack([x[name] for x in parts], 1)).float() for name in RECORD.names or ()}
 
 
-def fit(paths: list[Path], count: int, seed: int, bfloat16: bool, latest: Path) -> Network:
+def fit(paths: list[Path], steps: int, seed: int, checkpoint: Path, bfloat16: bool) -> Network:
+    """The loss is watched on calls that are learned from too."""
     torch.manual_seed(seed)
-    network, state, recent = Network(), None, []
-    body = [values for values in network.parameters() if values.ndim == 2 and min(values.shape) >= 64]
-    rest = [values for values in network.parameters() if all(values is not other for other in body)]
-    optimisers = [
-        torch.optim.Muon(body, weight_decay=0.05, adjust_lr_fn="match_rms_adamw"),
-        torch.optim.AdamW(rest, betas=(0.9, 0.98), weight_decay=0),
-    ]
-    for done, batch in zip(range(1, count + 1), batches(paths, np.random.default_rng(seed)), strict=False):
-        with torch.autocast("cpu", torch.bfloat16, enabled=bfloat16):
-            near, gains, last = network(batch["features"], state)
-        state, parts = (last[0].detach(), last[1].detach()), losses(near, gains, batch)
-        network.zero_grad()
-        torch.autograd.backward(list(parts.values()))
-        torch.nn.utils.clip_grad_norm_(network.parameters(), 2)
-        for optimiser in optimisers:
-            optimiser.param_groups[0]["lr"] = RATE * min(
-                done / count / WARM_UP, (1 - (done - 1) / count) / COOL_DOWN, 1
-            )
-            optimiser.step()
-        recent.append([part.item() for part in parts.values()])
-        if done % REPORT == 0:
-            network.export(latest)
-            log.info(
-                "batch %d: %s", done, dict(zip(parts, np.mean(recent[-REPORT:], 0).round(3).tolist(), strict=True))
-            )
+    course = Course(
+        lambda first: islice(batches(paths, np.random.default_rng(seed)), first, None),
+        losses,
+        RATES,
+        DECAY,
+        lambda: islice(batches(paths, np.random.default_rng(seed + 1)), WATCHED),
+    )
+    descend(network := Network(), course, steps, checkpoint, bfloat16)
     return network
 
 
@@ -83,7 +65,8 @@ def main(
 ) -> None:
     """Trains the echo suppressor on one core, from VOICES: a folder with a subfolder or a file for each speaker.
 
-    After a change to the linear echo filters or to the features, delete WORK first.
+    Run it again to go on after an interruption. After a change to the linear echo filters or to the features, delete
+    WORK first.
     """
     speakers, tunes = begin(speech, music)
 
@@ -93,7 +76,7 @@ def main(
 
     with click.progressbar(range(count), label="Examples") as numbers:
         paths = [made(work / str(seed) / f"{number}.npy", partial(store, number)) for number in numbers]
-    fit(paths, steps, seed, bfloat16, work / "latest.npz").export(output)
+    fit(paths, steps, seed, work / str(seed) / f"{count}-{steps}.pt", bfloat16).export(output)
 
 
 if __name__ == "__main__":
