@@ -19,7 +19,6 @@ void band_design_init(band_design *design, memory_pool *pool, int size, const in
         .window = pool_floats(pool, size),
         .spectrum = pool_floats(pool, 2 * rtsep_fft_stride(size)),
         .basis = pool_floats(pool, (size_t)bands * taps),
-        .taper = pool_floats(pool, taps),
     };
     memcpy(design->edges, edges, (bands + 1) * sizeof *edges);
     fft_init(&design->fft, pool, size);
@@ -33,21 +32,23 @@ void band_design_init(band_design *design, memory_pool *pool, int size, const in
         for (int lag = -reach; lag <= reach; lag++)
             design->basis[(b + 1) * taps - 1 - reach + lag] = (float)(low_pass(high, lag) - low_pass(low, lag));
     }
-    band_limit_reach(design, reach);
 }
 
-void band_limit_reach(band_design *design, int reach)
+void band_limit_reach(const band_design *design, band_taps *taps, int reach)
 {
-    memset(design->taper, 0, design->taps * sizeof(float));
+    memset(taps->taper, 0, design->taps * sizeof(float));
     for (int lag = -reach; lag <= reach; lag++)
-        design->taper[design->taps - 1 - design->reach + lag] = cosf((float)M_PI_2 * (float)lag / (float)(reach + 1));
+        taps->taper[design->taps - 1 - design->reach + lag] = cosf((float)M_PI_2 * (float)lag / (float)(reach + 1));
 }
 
 void band_taps_init(band_taps *taps, memory_pool *pool, const band_design *design, float gain)
 {
-    *taps = (band_taps){pool_floats(pool, design->taps), pool_floats(pool, design->taps)};
-    if (!pool->failed)
-        taps->old[design->taps - 1 - design->reach] = taps->fresh[design->taps - 1 - design->reach] = gain;
+    *taps =
+        (band_taps){pool_floats(pool, design->taps), pool_floats(pool, design->taps), pool_floats(pool, design->taps)};
+    if (pool->failed)
+        return;
+    taps->old[design->taps - 1 - design->reach] = taps->fresh[design->taps - 1 - design->reach] = gain;
+    band_limit_reach(design, taps, design->reach);
 }
 
 void band_measure(band_design *design, const float *end, float *powers)
@@ -63,13 +64,13 @@ void band_measure(band_design *design, const float *end, float *powers)
 void band_set_gains(const band_design *design, band_taps *taps, const float *gains)
 {
     float *restrict fresh = taps->old;
-    *taps = (band_taps){.old = taps->fresh, .fresh = fresh};
+    taps->old = taps->fresh, taps->fresh = fresh;
     float relative[MAX_BANDS];
     for (int b = 0; b < design->bands; b++)
         relative[b] = gains[b] - gains[0];
     design->kernels->spectral->combine_rows(relative, 1, design->basis, design->bands, design->taps, fresh);
     for (int k = 0; k < design->taps; k++)
-        fresh[k] *= design->taper[k];
+        fresh[k] *= taps->taper[k];
     fresh[design->taps - 1 - design->reach] += gains[0];
 }
 

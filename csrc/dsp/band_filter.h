@@ -16,21 +16,21 @@ typedef struct {
     float *window; /* of the analysis: it leans toward the newest samples */
     float *spectrum;
     float *basis; /* [bands][taps] */
-    float *taper; /* [taps] */
 } band_design;
 
 /* The taps for one signal path. */
 typedef struct {
     float *old, *fresh;
+    float *taper; /* of later ones */
 } band_taps;
 
 /* `edges` is in bins of a transform of `size`. The filters delay by `reach`. */
 void band_design_init(band_design *design, memory_pool *pool, int size, const int32_t *edges, int bands, int reach,
                       int step);
-/* Keeps later filters to this many samples on either side, with the same delay. */
-void band_limit_reach(band_design *design, int reach);
 /* Starts as one gain for all bands. */
 void band_taps_init(band_taps *taps, memory_pool *pool, const band_design *design, float gain);
+/* Keeps later filters to this many samples on either side, with the same delay. */
+void band_limit_reach(const band_design *design, band_taps *taps, int reach);
 
 /* Samples that a signal must keep before the step being filled. */
 static inline int band_history(const band_design *design)

@@ -15,7 +15,6 @@
 static const double SHORTEST_REACH = 0.0015, LONGEST_REACH = 0.008; /* seconds that the filters look ahead */
 
 typedef struct {
-    band_design design; /* the stage's, with a taper of its own */
     band_taps microphone, linear;
     float *tone; /* two hops of room tone: the one being played, and the start of the next */
     int delay;   /* of Y */
@@ -66,9 +65,6 @@ rtsep_post *rtsep_post_create(const rtsep_post_config *config)
     for (int t = 0; t < 2 * hop && !pool.failed; t++)
         post->fade[t] = (float)sin(M_PI_2 * (t + 0.5) / hop);
     for (post_track *track = post->tracks; track < post->tracks + tracks; track++) {
-        track->design = post->design, track->design.taper = pool_floats(&pool, post->design.taps);
-        if (!pool.failed)
-            band_limit_reach(&track->design, reach);
         band_taps_init(&track->microphone, &pool, &post->design, 0);
         band_taps_init(&track->linear, &pool, &post->design, 1);
         track->tone = pool_floats(&pool, 2 * hop);
@@ -101,7 +97,9 @@ void rtsep_post_set_delay(rtsep_post *post, int k, int delay)
     track->delay = delay;
     const int known = known_ahead(post, track);
     const double wanted = known < 0 ? INFINITY : fmax(known, SHORTEST_REACH * post->config.frames.rate);
-    band_limit_reach(&track->design, (int)fmin(wanted, post->design.reach));
+    const int reach = (int)fmin(wanted, post->design.reach);
+    band_limit_reach(&post->design, &track->microphone, reach);
+    band_limit_reach(&post->design, &track->linear, reach);
     guess_ahead(post, track, track->microphone.old, track->linear.old);
     guess_ahead(post, track, track->microphone.fresh, track->linear.fresh);
 }
@@ -142,8 +140,8 @@ static void set_filters(rtsep_post *post, int k, const float *gains)
         both += y_times_x, all += heard->sums[X_POWER][b];
     }
     track->share = share_of(both, all);
-    band_set_gains(&track->design, &track->microphone, of_x);
-    band_set_gains(&track->design, &track->linear, of_y);
+    band_set_gains(&post->design, &track->microphone, of_x);
+    band_set_gains(&post->design, &track->linear, of_y);
     guess_ahead(post, track, track->microphone.fresh, track->linear.fresh);
 }
 
