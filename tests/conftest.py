@@ -1,5 +1,6 @@
 import pytest
 from click.testing import CliRunner
+from threadpoolctl import threadpool_limits
 
 from rtsep.cli import rtsep
 from rtsep.core.native import instruction_set, instruction_sets, select_instruction_set
@@ -9,6 +10,13 @@ from tests.support import WINDOWS
 def pytest_runtest_setup(item):
     if item.get_closest_marker("posix" if WINDOWS else "windows"):
         pytest.skip("needs POSIX" if WINDOWS else "needs Windows")
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _one_blas_thread():
+    """As the command has. Waking the others costs more than they save, above all under Wine."""
+    with threadpool_limits(1):
+        yield
 
 
 @pytest.fixture(params=instruction_sets())

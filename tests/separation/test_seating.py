@@ -4,12 +4,13 @@ import numpy as np
 import pytest
 
 import rtsep
-from rtsep.evaluation.acoustics import Hall, Head, Microphone, Talker, unit
 from benchmarks.talks import KINDS, Kind, scores
+from rtsep.evaluation.acoustics import Hall, Head, Microphone, Talker, unit
 from rtsep.evaluation.layouts import LAYOUTS
 from rtsep.evaluation.simulation import simulate
 from rtsep.separation.track.arrivals import measure
 from rtsep.separation.track.seating import seat
+from rtsep.separation.track.sides import Moments, decide_sides
 from tests.quality.record import talk
 from tests.support import RATE, at, music, placed, power_db, scene, snr, turns, voice
 
@@ -162,11 +163,28 @@ def test_a_stream_of_panned_voices(bleed):
 def test_an_xy_pair_whose_capsules_differ_only_in_level(spacing, stream, at_once, least):
     rng, middle = np.random.default_rng(0), np.array([2.4, 1.7, 1.2])
     hall, dry = Hall(np.array([5, 4, 2.7]), 0.25, 0.8, 0), np.array([voice(0), voice(1)]) * (at_once or turns(15, 2))
-    pair = [Microphone(middle + [side * spacing / 2, 0, -0.2], unit(np.array([side, 0.8, 0])), 0.5) for side in (-1, 1)]
-    talkers = [Talker(Head(middle + [side, 0.5, 0], middle, 0, 15, rng), hall, pair, RATE, rng) for side in (-0.6, 0.6)]
+    pair = [
+        Microphone(np.array([2.4 + side * spacing / 2, 1.7, 1]), unit(np.array([side, 0.8, 0])), 0.5)
+        for side in (-1, 1)
+    ]
+    talkers = [
+        Talker(Head(np.array([2.4 + side, 2.2, 1.2]), middle, 0, 15, rng), hall, pair, RATE, rng)
+        for side in (-0.6, 0.6)
+    ]
     images = np.array(
         [np.concatenate(list(talker.heard([x[:, None]]))) for talker, x in zip(talkers, dry, strict=True)]
     )
     mix = images.sum(0) + 3e-3 * images.std() * rng.standard_normal(images.shape[1:])
     out = rtsep.separate(mix, RATE, stream=stream)
     assert snr(images.diagonal(axis1=0, axis2=2)[at(7) :], out[at(7) :]).min() > least
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_codec_that_keeps_few_phases_does_not_make_two_talkers_of_one(seed):
+    """Joint stereo at a low rate gives most moments no lead at all, so the few true ones look like another place."""
+    rng, numbers = np.random.default_rng(seed), np.arange(150)
+    first = numbers % 50 < 6
+    lead = np.where(~first & (rng.random(150) < 0.2), -4e-4, 0) + rng.normal(0, 1e-6, 150)
+    level = np.where(first, 16, -8) + rng.normal(0, 1, 150)
+    sides = decide_sides(Moments(numbers, lead, level, np.zeros(150), np.ones(150), np.ones(150)))
+    assert np.array_equal(sides.first, first)

@@ -151,13 +151,14 @@ def _one_talker(moments: Moments) -> Sides:
     return Sides(moments, np.full(len(leads), first), leads - path, gain, 1)
 
 
-def _by_level(moments: Moments) -> Sides:
-    """For sounds that all arrive at once: at an XY pair, panned by a mixer, or from a talker straight ahead."""
-    low, middle, high = np.quantile(moments.level, [STRAY, 0.5, 1 - STRAY])
-    lag = np.zeros(len(moments.level))
-    if high - low > LEVEL_ERROR:
-        return Sides(moments, moments.level > (low + high) / 2, lag, float(low + high) / 2, 2)
-    return Sides(moments, np.full(len(lag), middle > 0), lag, 0, 1)
+def _by_level(moments: Moments, least: float) -> Sides | None:
+    """Two talkers whose levels are at least so many dB apart.
+
+    It serves where sounds arrive at once: at an XY pair, panned by a mixer, or through a codec that keeps no phases.
+    """
+    low, high = np.quantile(moments.level, [STRAY, 1 - STRAY])
+    middle = float(low + high) / 2
+    return Sides(moments, moments.level > middle, 0 * moments.level, middle, 2) if high - low > least else None
 
 
 def decide_sides(moments: Moments) -> Sides | None:
@@ -167,9 +168,14 @@ def decide_sides(moments: Moments) -> Sides | None:
     if clear.clarity.sum() < FEWEST:
         return None
     if acoustic.clarity.sum() < max(FEWEST, STRAY * clear.clarity.sum()) or len(acoustic.lead) <= NEIGHBOURS:
-        return _by_level(clear)
+        first = np.full(len(clear.lead), np.median(clear.level) > 0)
+        return _by_level(clear, LEVEL_ERROR) or Sides(clear, first, 0 * clear.lead, 0, 1)
+    usual, longest = np.quantile(np.abs(clear.lead), [0.5, 1 - STRAY])
     ahead = np.median(np.abs(acoustic.lead)) < COMPACT / 2  # a second talker may sit straight ahead of such a pair
-    if found := _two_talkers(acoustic) or (_two_talkers(clear) if ahead else None):
-        return found
-    coincident = np.quantile(np.abs(clear.lead), 1 - STRAY) < FINEST
-    return found if coincident and (found := _by_level(clear)).talkers == 2 else _one_talker(acoustic)
+    return (
+        (_by_level(clear, 2 * OWN_MICROPHONE) if usual < ELECTRICAL else None)
+        or _two_talkers(acoustic)
+        or (_two_talkers(clear) if ahead else None)
+        or (_by_level(clear, LEVEL_ERROR) if longest < FINEST else None)
+        or _one_talker(acoustic)
+    )
