@@ -188,3 +188,10 @@ def test_a_codec_that_keeps_few_phases_does_not_make_two_talkers_of_one(seed):
     level = np.where(first, 16, -8) + rng.normal(0, 1, 150)
     sides = decide_sides(Moments(numbers, lead, level, np.zeros(150), np.ones(150), np.ones(150)))
     assert np.array_equal(sides.first, first)
+
+
+@pytest.mark.parametrize(("lead", "level", "spread"), [(-3.5e-3, 2, 0.5), (0, 15, 2)], ids=["late", "coded"])
+def test_a_lone_talker_stays_at_the_louder_microphone(lead, level, spread):
+    rng, ones = np.random.default_rng(0), np.ones(20)
+    moments = Moments(np.arange(20), rng.normal(lead, 1e-6, 20), rng.normal(level, spread, 20), ones / 10, ones, ones)
+    assert decide_sides(moments).first.all()

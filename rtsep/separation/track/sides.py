@@ -144,21 +144,23 @@ def _one_talker(moments: Moments) -> Sides:
     leads, level = _lags(moments, _Contrast()), float(np.median(moments.level))
     lead = float(np.median(leads))
     compact = abs(lead) < COMPACT / 2 and _side_by_side(moments)
-    cues = level / OWN_MICROPHONE, lead / COMPACT * (abs(lead) < LONGEST_PATH), np.median(moments.dryness) / DRIER
-    first = (lead if compact else np.tanh(cues).sum()) > 0
+    cues = np.tanh([level / OWN_MICROPHONE, np.median(moments.dryness) / DRIER, lead / COMPACT])
+    no_lag = max(0, 1 - abs(lead) / LONGEST_PATH)  # the longer a lead, the likelier that a recorder made it
+    first = (lead if compact else cues @ [1, 1, no_lag]) > 0
     path = lead if 0 < lead * (1 if first else -1) < LONGEST_PATH else USUAL_PATH * (1 if first else -1)
     gain = level if compact else 0 if (level > 0) == first else 2 * level
     return Sides(moments, np.full(len(leads), first), leads - path, gain, 1)
 
 
 def _by_level(moments: Moments, least: float) -> Sides | None:
-    """Two talkers whose levels are at least so many dB apart.
+    """Two talkers whose levels are at least so many dB apart, and not both far toward one microphone.
 
     It serves where sounds arrive at once: at an XY pair, panned by a mixer, or through a codec that keeps no phases.
     """
     low, high = np.quantile(moments.level, [STRAY, 1 - STRAY])
     middle = float(low + high) / 2
-    return Sides(moments, moments.level > middle, 0 * moments.level, middle, 2) if high - low > least else None
+    two = high - low > max(least, abs(middle))
+    return Sides(moments, moments.level > middle, 0 * moments.level, middle, 2) if two else None
 
 
 def decide_sides(moments: Moments) -> Sides | None:
