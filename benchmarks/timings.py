@@ -3,6 +3,7 @@
 The whole table, with an hour of audio at both rates, takes hours; the options choose a part.
 """
 
+import compileall
 import os
 import subprocess
 import sys
@@ -15,6 +16,7 @@ import numpy as np
 import soundfile as sf
 from scipy.signal import resample_poly
 
+import rtsep
 from benchmarks.common import RATE, Setting, monologues, parser, table
 from benchmarks.talks import Kind
 from rtsep.core.native import instruction_sets
@@ -89,21 +91,26 @@ def prepare(folder: Path, speech: Path, rate: int, seconds: int) -> None:
         (folder / "folder" / f"{number}.wav").hardlink_to(folder / "mix.wav")
 
 
-def measure(folder: Path, entry: str, isa: str) -> str:
+def measure(folder: Path, entry: str, isa: str, processor: bool) -> str:
     """The peak is that of the largest process. A small parent starts it, because a child inherits its parent's peak."""
     selection = f"import rtsep.core.native as n; n.select_instruction_set('{isa}'); "
     code, arguments = (entry, []) if entry.startswith(LOAD) else ("import rtsep.cli; rtsep.cli.main()", entry.split())
     parent = (
         "import resource, subprocess, sys, time; start = time.perf_counter(); "
         "status = subprocess.call(sys.argv[1:], stdout=-3, stderr=-3); "
-        "print(status, time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+        "used = resource.getrusage(resource.RUSAGE_CHILDREN); "
+        "print(status, time.perf_counter() - start, used.ru_utime + used.ru_stime, used.ru_maxrss)"
     )
     command = [sys.executable, "-c", parent, sys.executable, "-c", selection + code, *arguments]
+    before = set(folder.rglob("*.wav"))
     os.sync()
     time.sleep(0.05)
     with (folder / "mix.wav").open("rb") as source:
-        status, spent, peak = subprocess.check_output(command, cwd=folder, stdin=source).split()
-    return f"{float(spent):.2f} s, {int(peak) // 1024} MB" if status == b"0" else "refused"
+        status, waited, worked, peak = subprocess.check_output(command, cwd=folder, stdin=source).split()
+    for made in set(folder.rglob("*.wav")) - before:  # an hour's outputs would fill the disk
+        made.unlink()
+    spent = float(worked if processor else waited)
+    return f"{spent:.{2 * (spent < 30)}f} s, {int(peak) // 1024} MB" if status == b"0" else "refused"
 
 
 def main() -> None:
@@ -112,14 +119,18 @@ def main() -> None:
     arguments.add_argument("--rates", type=int, nargs="+", default=[16000, 48000])
     arguments.add_argument("--isa", nargs="+", default=instruction_sets(), choices=instruction_sets())
     arguments.add_argument("--only", nargs="+", default=list(ENTRIES), choices=ENTRIES, metavar="ENTRY")
+    arguments.add_argument(
+        "--processor", action="store_true", help="the processor's time on all threads, not the clock's"
+    )
     options = arguments.parse_args()
+    compileall.compile_dir(Path(rtsep.__file__).parent, quiet=1)  # as pip does
     sizes, cells = [(rate, seconds) for rate in options.rates for seconds in options.seconds], {}
     for size in sizes:
         with tempfile.TemporaryDirectory() as folder:
             prepare(Path(folder), options.speech, *size)
             for isa in options.isa:
                 for name in options.only:
-                    cells[isa, name, size] = measure(Path(folder), ENTRIES[name], isa)
+                    cells[isa, name, size] = measure(Path(folder), ENTRIES[name], isa, options.processor)
                     print(isa, name, size, cells[isa, name, size], sep=" | ", file=sys.stderr)
     for isa in options.isa:
         header = [isa, *(f"{seconds} s at {rate // 1000} kHz" for rate, seconds in sizes)]
