@@ -43,7 +43,8 @@ def _optimisers(network: Network, course: Course) -> list[torch.optim.Optimizer]
 
 def _watched_loss(network: Network, course: Course) -> str:
     with torch.no_grad():
-        found = [course.losses(*network(batch["features"])[:2], batch) for batch in course.watched()]
+        outputs = ((network(batch["features"]), batch) for batch in course.watched())
+        found = [course.losses(speech, decisions, batch) for (speech, decisions, _), batch in outputs]
     means = {name: sum(float(parts[name]) for parts in found) / len(found) for name in found[0]}
     return ", ".join(f"{name} {value:.3f}" for name, value in {"all": sum(means.values()), **means}.items())
 
