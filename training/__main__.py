@@ -44,7 +44,7 @@ def begin(speech: Path, music: Path | None) -> tuple[list[list[Path]], list[Path
 @click.option("--work", type=NEW_FOLDER, required=True, help="Keeps scenes, examples and checkpoints: 35 MB a scene.")
 @click.option("--design", "names", type=click.Choice(list(DESIGNS)), multiple=True, default=list(DESIGNS))
 @click.option("--scenes", "count", type=click.IntRange(2), default=1500, show_default=True)
-@click.option("--steps", type=click.IntRange(1), default=14000, show_default=True)
+@click.option("--steps", type=click.IntRange(1), default=24000, show_default=True)
 @click.option("--seed", type=click.IntRange(0), default=0, show_default=True)
 @click.option("--bfloat16", is_flag=True, help="Quicker, on processors that have it.")
 @click.option("-o", "--output", type=NEW_FOLDER, default=WEIGHTS, help="By default, the package's weights.")

@@ -40,7 +40,7 @@ def noise_colour(hertz: np.ndarray, rng: np.random.Generator) -> Floats:
 
 def hum(samples: int, rng: np.random.Generator) -> Floats:
     """At about unit power."""
-    mains, harmonics = rng.choice([50, 60]), np.unique(rng.integers(1, 8, rng.integers(1, 4)))
+    mains, harmonics = rng.choice([50, 60]), np.unique(rng.geometric(0.35, rng.integers(1, 4)))
     phase = 2 * np.pi * mains * np.arange(RATE) / RATE
     second = sum(np.sin(harmonic * phase + rng.uniform(0, 7)) * rng.uniform(0.3, 1.4) for harmonic in harmonics)
     return np.resize(np.asarray(second, np.float32), samples)

@@ -14,7 +14,7 @@ from rtsep.core.spectra import Framing, joined, power
 from rtsep.separation.estimate.excerpt import Workers
 from rtsep.separation.offline import Separation
 from rtsep.separation.render.network import Design, Frames
-from rtsep.separation.render.post_filter import REHEARSAL, listen
+from rtsep.separation.render.post_filter import listen
 from rtsep.separation.settings import Settings
 from rtsep.separation.track.arrivals import measure
 from rtsep.separation.track.seating import seat
@@ -59,7 +59,7 @@ def _heard_as(design: Design, frames: Frames) -> Framing:
 def describe(scene: Scene, linear: Floats, design: Design) -> Examples:
     """`linear` is what the linear stage made of the scene, as (microphones, samples)."""
     frames = Frames(design, RATE, len(linear))
-    features, floors = listen(frames, scene.mix, linear, 0 if design.causal else REHEARSAL)
+    features, floors = listen(frames, scene.mix, linear)
     framing, count = _heard_as(design, frames), linear.shape[1] // frames.hop - design.overlap
     members = np.repeat(np.eye(BANDS, dtype=np.float32), np.diff(frames.edges), 0)
 

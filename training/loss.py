@@ -14,7 +14,7 @@ UNDER_OWN, UNDER_BLEED, OF_NOISE = 1e-4, 1e-4, 0.6
 UNDER_USUAL = 3e-4  # of the talker's mean power: the same over a whole excerpt
 KEPT = 0.9  # share of a talker's amplitude below which a moment counts as lost
 BLUR = 120  # Hz by which a stream's short filters smear their gains
-WEIGHTS = {"bands": 1.0, "moments": 1.0, "whole": 1.5, "lost": 18.0, "tone": 0.6, "speech": 1.0}
+WEIGHTS = {"bands": 1.0, "moments": 1.0, "whole": 1.5, "lost": 26.0, "tone": 0.6, "speech": 1.0}
 NOTHING = 1e-9
 
 

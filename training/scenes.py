@@ -144,8 +144,8 @@ def _room_tone(studio: _Studio, hertz: np.ndarray, rng: np.random.Generator) -> 
     noise = diffuse(noise, studio.microphones, RATE) if rng.random() < 0.5 else noise
     level = from_decibels(-rng.triangular(12, 48, 68) + rng.normal(0, rng.choice([0, 2, 8]), (shape[0], 1)))
     noise = irfft(rfft(noise) * equipment.noise_colour(hertz, rng)) * level
-    if rng.random() < 0.2:
-        noise += equipment.hum(shape[1], rng) * from_decibels(-rng.uniform(22, 55)) * (rng.random((shape[0], 1)) < 0.6)
+    if rng.random() < 0.4:
+        noise += equipment.hum(shape[1], rng) * from_decibels(-rng.uniform(18, 50)) * (rng.random((shape[0], 1)) < 0.6)
     return np.asarray(noise)
 
 
@@ -158,7 +158,7 @@ def draw(speakers: list[list[Path]], music: list[Path], rng: np.random.Generator
         places[count] = studio.elsewhere()  # a voice with no microphone
     chosen = rng.choice(len(speakers), len(places), replace=len(speakers) < len(places))
     voices = [sound_of(speakers[k], rng) for k in chosen]
-    talk = _talk(voices, samples, rng.random() < (0.4 if compact else 0.08), rng)
+    talk = _talk(voices, samples, rng.random() < (0.45 if compact else 0.16), rng)
 
     own, bleed, others = np.zeros((3, count, samples), np.float32)
     speaking = np.zeros((count, samples // LABEL), np.float32)
@@ -184,5 +184,5 @@ def draw(speakers: list[list[Path]], music: list[Path], rng: np.random.Generator
     )
     parts *= LEVEL * from_decibels(rng.normal(0, rng.choice([0, 2, 4, 9]), (count, 1)))
     parts *= np.where(rng.random((count, 1)) < 0.04, -1, 1) * equipment.changing_gains(parts.sum(0), rng)
-    mix = equipment.through_codec(parts.sum(0), rng) if rng.random() < 0.15 else parts.sum(0)
+    mix = equipment.through_codec(parts.sum(0), rng) if rng.random() < 0.25 else parts.sum(0)
     return Scene(mix, parts[1], parts[2], parts[3], speaking)

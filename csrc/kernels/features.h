@@ -101,11 +101,14 @@ INLINE void follow_floor(noise_floor *noise, const float *power, const track_sen
     const int spans = span < FLOOR_SPANS ? (int)span + 1 : FLOOR_SPANS;
     float *least = noise->least[span % FLOOR_SPANS];
     for (int b = 0; b < RTSEP_BAND_SLOTS; b += LANES) {
-        vec floor = approach(noise->smoothed + b, load(power + b), fmaxf(pace->smoothing, 1 / (float)track->unbroken));
+        const vec now =
+            approach(noise->smoothed + b, load(power + b), fmaxf(pace->smoothing, 1 / (float)track->unbroken));
+        vec floor = now;
         if (track->unbroken == pace->settling) {
-            store(least + b, track->counted % pace->span ? smaller(load(least + b), floor) : floor);
+            store(least + b, track->counted % pace->span ? smaller(load(least + b), now) : now);
             for (int s = 0; s < spans; s++)
                 floor = smaller(floor, load(noise->least[s] + b));
+            approach(noise->dwell + b, floor / (now + NOTHING), fmaxf(pace->level, 1 / (float)(track->counted + 1)));
         } else if (track->counted) {
             floor = load(noise->floor + b);
         }
@@ -193,6 +196,8 @@ KERNEL void describe_bands(const rtsep_post_frames *frames, const listener_pace 
                 sums[Y_OVER_USUAL] / y + sums[R_UNDER_USUAL] / r - 1,
                 2 * usual_removal - 1,
                 2 * sums[Y_OVER_ALL] / y - 1,
+                2 * log_ratio(load(own->linear_noise.dwell + b), splat(1)) + 1.5f,
+                2 * log_ratio(load(own->microphone_noise.dwell + b), splat(1)) + 1.5f,
             };
             UNROLL
             for (int feature = 0; feature < RTSEP_FEATURES; feature++)

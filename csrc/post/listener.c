@@ -52,9 +52,13 @@ void listener_take(post_listener *listener, int track, const float *microphone, 
     listener_transform(listener, linear, start, length, listener->tracks[track].linear);
 }
 
-void listener_describe(post_listener *listener, float *features, float *floors)
+void listener_sum(post_listener *listener)
 {
     listener->kernels->sum_bands(&listener->frames, &listener->pace, listener->tracks, listener->totals,
                                  listener->terms);
+}
+
+void listener_describe(post_listener *listener, float *features, float *floors)
+{
     listener->kernels->describe_bands(&listener->frames, &listener->pace, listener->tracks, features, floors);
 }

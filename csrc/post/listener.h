@@ -21,5 +21,7 @@ void listener_transform(post_listener *listener, const float *signal, ptrdiff_t 
 /* One track's next frame, which starts at `start`. */
 void listener_take(post_listener *listener, int track, const float *microphone, const float *linear, ptrdiff_t start,
                    ptrdiff_t length);
-/* Once every track's frame is taken. The results are laid out as rtsep_post_listen's. */
+/* Once every track's frame is taken: fills their `sums`. */
+void listener_sum(post_listener *listener);
+/* From those sums. The results are laid out as rtsep_post_listen's. */
 void listener_describe(post_listener *listener, float *features, float *floors);

@@ -16,21 +16,31 @@ static bool finish(memory_pool pool, uint64_t mode)
     return !pool.failed;
 }
 
+/* Each frame's sums wait in the place of its features, so that no frame is transformed twice. */
 bool rtsep_post_listen(const rtsep_post_frames *frames, const float *microphones, const float *linear, ptrdiff_t length,
-                       int count, int rehearsed, float *features, float *floors)
+                       int count, bool causal, float *features, float *floors)
 {
+    _Static_assert((int)BAND_SUMS <= (int)RTSEP_FEATURES, "the sums must fit there");
     const uint64_t mode = flush_denormals();
-    const ptrdiff_t row = frames->microphones * RTSEP_BAND_SLOTS;
+    const ptrdiff_t tracks = frames->microphones, row = RTSEP_FEATURES * RTSEP_BAND_SLOTS;
     memory_pool pool = {0};
     post_listener listener;
     listener_init(&listener, &pool, frames);
-    if (rehearsed)
-        listener.pace.span = rehearsed + count; /* so a long monologue's bleed is not taken for the room */
-    for (ptrdiff_t step = -rehearsed; step < count && !pool.failed; step++) {
-        const ptrdiff_t t = step < 0 ? -step - 1 : step; /* backward, so that the two meet at the start */
-        for (int k = 0; k < frames->microphones; k++)
+    if (!causal)
+        listener.pace.span = 2 * count; /* so a long monologue's bleed is not taken for the room */
+    for (ptrdiff_t step = 0; step < count && !pool.failed; step++) {
+        const ptrdiff_t t = causal ? step : count - 1 - step;
+        for (int k = 0; k < tracks; k++)
             listener_take(&listener, k, microphones + k * length, linear + k * length, frame_start(frames, t), length);
-        listener_describe(&listener, features + t * RTSEP_FEATURES * row, floors + t * row);
+        listener_sum(&listener);
+        listener_describe(&listener, features + t * tracks * row, floors + t * tracks * RTSEP_BAND_SLOTS);
+        for (int k = 0; k < tracks && !causal; k++)
+            memcpy(features + (t * tracks + k) * row, listener.tracks[k].sums, sizeof listener.tracks->sums);
+    }
+    for (ptrdiff_t t = 0; t < count && !causal && !pool.failed; t++) {
+        for (int k = 0; k < tracks; k++)
+            memcpy(listener.tracks[k].sums, features + (t * tracks + k) * row, sizeof listener.tracks->sums);
+        listener_describe(&listener, features + t * tracks * row, floors + t * tracks * RTSEP_BAND_SLOTS);
     }
     return finish(pool, mode);
 }

@@ -26,6 +26,7 @@ enum { FLOOR_SPANS = 8 };
 /* Minimum statistics (R. Martin, 2001). The network corrects their bias. */
 typedef struct {
     float smoothed[RTSEP_BAND_SLOTS], floor[RTSEP_BAND_SLOTS];
+    float dwell[RTSEP_BAND_SLOTS]; /* the mean of the floor over the power: noise stays near it, and a decay does not */
     float least[FLOOR_SPANS][RTSEP_BAND_SLOTS]; /* in each of the last spans of time */
 } noise_floor;
 

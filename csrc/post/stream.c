@@ -167,6 +167,7 @@ static void decide(rtsep_post *post)
     for (int k = 0; k < tracks; k++)
         listener_take(&post->listener, k, post->microphones + k * post->length, post->linear + k * post->length,
                       start + known_ahead(post, &post->tracks[k]), post->length);
+    listener_sum(&post->listener);
     listener_describe(&post->listener, post->features, post->floors);
     post->listener.kernels->run_network(&config->network, &post->state, 1, tracks, post->features, post->floors,
                                         post->decisions, speaking);

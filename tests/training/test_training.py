@@ -56,7 +56,7 @@ def test_the_c_network_is_the_trained_one(isa, tmp_path, design):
             values *= 4
     model.export(tmp_path / "weights.npz")
     frames, (mix, _, linear) = Frames(design, RATE, 3), heard()
-    features, floors = listen(frames, mix[[0, 1, 0]], linear[[0, 1, 1]], 0)
+    features, floors = listen(frames, mix[[0, 1, 0]], linear[[0, 1, 1]])
     bands, speaking = aligned(len(floors), 3, 2 * design.knots + 1, 32), aligned(len(floors), 3)
     cut, weights = ffi.new("rtsep_post_frames *", frames.fields), Network(tmp_path / "weights.npz")
     assert lib.rtsep_post_decide(cut, weights.struct, len(floors), *map(floats, (features, floors, bands, speaking)))

@@ -10,7 +10,7 @@
 enum {
     RTSEP_BAND_SLOTS = 32,   /* floats in a row of values for each band */
     RTSEP_SPEECH_BANDS = 24, /* the lowest bands, which the network's body hears; each band above follows the last */
-    RTSEP_FEATURES = 17,     /* of each band */
+    RTSEP_FEATURES = 19,     /* of each band */
     RTSEP_FIRST_KNOT = -30,  /* with several knots, gains are given where a bin's Y is this many dB over its R, */
     RTSEP_KNOT_STEP = 12,    /* and at these steps from there */
 };
@@ -66,10 +66,10 @@ void rtsep_post_speaking(const rtsep_post *post, float *speaking);
 /* ---- For a stretch of a recording. Signals are [microphones][length]. These return false if memory runs out. ---- */
 
 /* `features` is [count][microphones][RTSEP_FEATURES][RTSEP_BAND_SLOTS], and `floors`, X's noise floors, has one row in
- * place of the features. The first `rehearsed` frames are heard twice, so that the floors are known from the start, and
- * hold to the end. */
+ * place of the features. Without `causal`, all frames are first heard backward, so that the floors are known from the
+ * start, and hold to the end. */
 bool rtsep_post_listen(const rtsep_post_frames *frames, const float *microphones, const float *linear, ptrdiff_t length,
-                       int count, int rehearsed, float *features, float *floors);
+                       int count, bool causal, float *features, float *floors);
 /* `decisions` is [count][microphones][decision.outputs][RTSEP_BAND_SLOTS]: gains, and last the room tone's power.
  * `speaking` is [count][microphones]. */
 bool rtsep_post_decide(const rtsep_post_frames *frames, const rtsep_network *network, int count, const float *features,

@@ -36,6 +36,7 @@ class Frames:
     def __init__(self, design: Design, rate: int, microphones: int) -> None:
         self.size = nearest_size(design.frame * rate)
         self.hop, self.microphones, self.rate = self.size // design.overlap, microphones, rate
+        self.causal = design.causal
         self.window = _leaning_window(self.size) if design.causal else stft(self.size).analysis_window
         self.edges = np.r_[np.rint(EDGES[0.47 * rate > EDGES] * self.size / rate), self.size // 2 + 1].astype(np.int32)
 

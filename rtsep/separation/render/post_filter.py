@@ -14,23 +14,20 @@ from rtsep.core.native import ffi, floats, lib, owned
 from rtsep.separation.render.network import FILES, STREAMS, Frames, network
 from rtsep.separation.settings import Settings
 
-REHEARSAL = 64  # seconds that are heard beforehand, to find the noise floors
-
 
 def _check_memory(done: bool) -> None:
     if not done:
         raise MemoryError("not enough memory for the post-filter")
 
 
-def listen(frames: Frames, microphones: Floats, linear: Floats, rehearsal: float) -> tuple[Floats, Floats]:
+def listen(frames: Frames, microphones: Floats, linear: Floats) -> tuple[Floats, Floats]:
     """The features and the noise floors of (microphones, samples) audio, each as (frames, microphones, ...)."""
     length = microphones.shape[1]
     shape = frames.count(length), frames.microphones
     features, floors = aligned(*shape, lib.RTSEP_FEATURES, lib.RTSEP_BAND_SLOTS), aligned(*shape, lib.RTSEP_BAND_SLOTS)
-    rehearsed = min(round(rehearsal * frames.rate), length) // frames.hop
     audio = floats(microphones), floats(linear), length
     cut = ffi.new("rtsep_post_frames *", frames.fields)
-    _check_memory(lib.rtsep_post_listen(cut, *audio, shape[0], rehearsed, floats(features), floats(floors)))
+    _check_memory(lib.rtsep_post_listen(cut, *audio, shape[0], frames.causal, floats(features), floats(floors)))
     return features, floors
 
 
@@ -46,7 +43,7 @@ class Decisions:
     def about(cls, microphones: Floats, linear: Floats, rate: int) -> "Decisions":
         """Both are contiguous (microphones, samples)."""
         frames = Frames(FILES, rate, len(microphones))
-        features, floors = listen(frames, microphones, linear, REHEARSAL)
+        features, floors = listen(frames, microphones, linear)
         shape = floors.shape[:2]
         bands, speaking = aligned(*shape, 2 * FILES.knots + 1, lib.RTSEP_BAND_SLOTS), aligned(*shape)
         arrays = map(floats, (features, floors, bands, speaking))
