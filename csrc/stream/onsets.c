@@ -48,7 +48,8 @@ static bool same_signal(const onset_analyser *onsets, int k)
     const double product = onsets->kernels->dot(slopes, slopes + block, block);
     const double first = onsets->kernels->dot(slopes, slopes, block);
     const double second = onsets->kernels->dot(slopes + block, slopes + block, block);
-    return product * product > SAME * first * second && fmax(first, second) < PANNED * fmin(first, second);
+    const bool panned = product > 0 && fmax(first, second) >= PANNED * fmin(first, second);
+    return product * product > SAME * first * second && !panned;
 }
 
 void onsets_advance(onset_analyser *onsets)

@@ -59,9 +59,9 @@ def fault_in(products: Doubles) -> Fault | None:
 
 
 def edited_in(shared: Doubles, first: Doubles, second: Doubles) -> NDArray[np.bool_]:
-    """Whether two channels with this product and these powers hold one signal at one level, as they do a jingle."""
-    level = np.maximum(first, second) < PANNED * np.minimum(first, second)
-    return np.asarray(level & (shared**2 > SAME * first * second))
+    """Whether two channels with this product and these powers hold one signal that is no panned voice."""
+    panned = (shared > 0) & (np.maximum(first, second) >= PANNED * np.minimum(first, second))
+    return np.asarray(~panned & (shared**2 > SAME * first * second))
 
 
 def find_faults(blocks: Iterable[Floats]) -> Faults:
