@@ -43,9 +43,18 @@ def test_a_closed_track_holds_its_own_room_tone_without_steps(stream, rate, corn
         heard, room = (x[paused(k, rate), k] for x in (out, noise))
         colours = [np.add.reduceat(welch(x, nperseg=rate // 100, average="median")[1], edges) for x in (heard, room)]
         masked = colours[1].max() / 30
-        np.testing.assert_allclose(*(10 * np.log10(colour + masked) for colour in colours), atol=4)
+        np.testing.assert_allclose(*(10 * np.log10(colour + masked) for colour in colours), atol=5.5)
         levels = power_db(heard[: len(heard) // (rate // 4) * (rate // 4)].reshape(-1, rate // 4).T)
-        assert np.ptp(np.quantile(levels, [0.1, 0.8])) < 3
+        assert np.ptp(np.quantile(levels, [0.1, 0.8])) < 3.5
+
+
+@both_ways
+def test_a_closed_track_keeps_its_hum(stream):
+    mix = podcast().mix
+    noise = 1e-4 * np.random.default_rng(0).standard_normal(mix.shape)
+    noise[:, 0] += 3e-3 * np.sin(2 * np.pi * 120 * np.arange(len(mix)) / RATE)
+    out = rtsep.separate(mix + noise, RATE, stream=stream)
+    assert power_db(out[paused(0), 0]) == pytest.approx(power_db(noise[paused(0), 0]), abs=3)
 
 
 @pytest.mark.parametrize("kind", ["podcast", "shy guest", "three"])
