@@ -14,6 +14,9 @@ from rtsep.core.native import ffi, floats, lib, owned
 from rtsep.separation.render.network import FILES, STREAMS, Frames, network
 from rtsep.separation.settings import Settings
 
+# The last feature is how long the microphone dwells at its floor. This value is about a third of the time.
+STEADY_DWELL, DWELL_SLOPE = 1.0, 10
+
 
 def _check_memory(done: bool) -> None:
     if not done:
@@ -52,6 +55,10 @@ class Decisions:
         # The lowest band holds rumble and no voice. The network cannot tell one talker's rumble from the room's, so R
         # is not given back there in bins where it outweighs Y.
         bands[:, :, FILES.knots : 2 * FILES.knots - 1, 0] = 0
+        # Where the linear stage cancels some of a hum, the network can take the rest for bleed. But no voice stays at
+        # a band's floor for a third of the time.
+        steady = np.exp(DWELL_SLOPE * np.minimum(features[:, :, -1] - STEADY_DWELL, 0))
+        np.maximum(bands[:, :, -1], floors * steady * (1 - speaking[..., None] ** 2), out=bands[:, :, -1])
         return cls(frames, bands, speaking)
 
     @property
