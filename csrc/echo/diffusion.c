@@ -90,6 +90,19 @@ void diffusion_target_advance(diffusion_target *target, const diffusion_source *
     follow_mean(&target->heard, &target->power, source);
 }
 
+/* A room's echo decays, so early lags are less certain than late ones. From the oldest on, each group has half of the
+ * lags that are left, and twice the variance of the group before. */
+static void group_lags(diffusion_hop *hop)
+{
+    int sum = 0;
+    for (int g = 0; g < LAG_GROUPS; g++) {
+        hop->edges[g + 1] = hop->taps - (g + 1 < LAG_GROUPS ? round_up(hop->taps >> (g + 1), MAX_LANES) : 0);
+        sum += (hop->edges[g + 1] - hop->edges[g]) << g;
+    }
+    for (int g = 0; g < LAG_GROUPS; g++)
+        hop->shares[g] = (float)(hop->taps << g) / (float)sum;
+}
+
 void diffusion_init(diffusion_network *network, memory_pool *pool, const diffusion_source *nodes,
                     const echo_source *source, float caution)
 {
@@ -107,6 +120,7 @@ void diffusion_init(diffusion_network *network, memory_pool *pool, const diffusi
         .hop.gamma = FALLBACK * source->leak,
         .hop.gamma_max = source->leak,
     };
+    group_lags(&network->hop);
 }
 
 static size_t weight_bytes(const diffusion_hop *hop) { return sizeof(float) * hop->references * hop->taps; }

@@ -46,15 +46,19 @@ typedef struct {
     float pace; /* times `wander`, for a step that stands for several blocks */
 } echo_step;
 
+enum { LAG_GROUPS = 4 };
+
 /* One hop of the echo stage's diffusion network. Each node has its own data, and weighs all nodes alike. */
 typedef struct {
     int nodes, ready;     /* only the first `ready` have data to learn from */
     int references, taps; /* a multiple of MAX_LANES */
     int stride;           /* of a row of z */
     const float *z; /* [node][reference]: the `taps` decorrelated inputs before the hop, then its own; and one spare */
-    const float (*dz)[HOP]; /* [node] */
-    float *weights;         /* [reference][taps], oldest lag first: after combining, all nodes have the same */
-    float doubt;            /* the expected |w - truth|^2 */
+    const float (*dz)[HOP];    /* [node] */
+    float *weights;            /* [reference][taps], oldest lag first: after combining, all nodes have the same */
+    float doubt;               /* the expected |w - truth|^2 */
+    int edges[LAG_GROUPS + 1]; /* of the groups of weights, multiples of MAX_LANES from 0 to `taps` */
+    float shares[LAG_GROUPS];  /* the variance of a group's weights, over the mean of all */
     float noise[RTSEP_MOST_NODES], noise_pace, noise_weight; /* each node's recent squared error */
     float boldness, certainty; /* the largest normalised step, and the share of the doubt that a whole step removes */
     float gamma, gamma_max;

@@ -40,13 +40,14 @@ INLINE void begin_sweep(diffusion_net net)
 INLINE void sweep(diffusion_net net, diffusion_rows rows)
 {
     const int n = net.nodes, m = net.sources;
+    const bool sliding = rows.sliding && LANES == MAX_LANES; /* narrower vectors are quicker to load again */
     unaligned_vec *phi = net.at, *w = phi + n, *then = w + n, *now = then + m;
     foreach (l, m)
         now[l] = splat(rows.then[l * rows.z_stride]);
     for (ptrdiff_t j = 0; j < rows.length; j += LANES) {
         foreach (l, m) {
             const vec next = load_once(rows.now + l * rows.z_stride + j);
-            then[l] = rows.sliding ? slide(now[l], next, LANES - 1) : load(rows.then + l * rows.z_stride + j);
+            then[l] = sliding ? slide(now[l], next, LANES - 1) : load(rows.then + l * rows.z_stride + j);
             now[l] = next;
         }
         /* (17). The leak joins the step first, because alone it may be less than a float resolves. */
@@ -206,27 +207,36 @@ INLINE void diffuse_hop_of(diffusion_hop *hop, const int nodes)
 {
     enum { MOST = RTSEP_MOST_NODES };
     const float whole = 1;
-    float steps[MOST] = {0}, shrink = 0, wz[MOST], ww, energy[MOST] = {0}; /* the last is |Z|^2 */
+    float steps[MOST] = {0}, shrink = 0, wz[MOST], ww, energy[MOST] = {0}; /* the last is |Z|^2, by the shares */
     vec sums[MOST + 1], at[2 + 2 * MOST];
     const diffusion_net net = {1, nodes, true, &whole, steps, &shrink, wz, &ww, sums, at};
     const ptrdiff_t taps = hop->taps, z_stride = hop->references * hop->stride;
+    const int *edges = hop->edges;
     const float per_tap = 1 / (float)(hop->references * taps);
     foreach (k, nodes)
         for (const float *z = hop->z + k * z_stride; z < hop->z + (k + 1) * z_stride; z += hop->stride)
-            energy[k] += dot(z, z, hop->taps);
+            foreach (g, LAG_GROUPS)
+                energy[k] += hop->shares[g] * dot(z + edges[g], z + edges[g], edges[g + 1] - edges[g]);
     for (int t = 0;; t++) {
         begin_sweep(net);
-        for (int r = 0; r < hop->references; r++) {
-            const float *z = hop->z + r * hop->stride + t;
-            sweep(net, (diffusion_rows){hop->weights + r * taps, z, z + 1, 0, z_stride, taps, true});
-        }
+        for (int r = 0; r < hop->references; r++)
+            for (int g = 0; g < LAG_GROUPS; g++) {
+                const float *z = hop->z + r * hop->stride + t + edges[g];
+                float *w = hop->weights + r * taps + edges[g], own[MOST];
+                diffusion_net group = net;
+                foreach (k, nodes)
+                    own[k] = hop->shares[g] * steps[k];
+                group.steps = own;
+                sweep(group, (diffusion_rows){w, z, z + 1, 0, z_stride, edges[g + 1] - edges[g], true});
+            }
         if (t == HOP)
             return;
         end_sweep(net);
         float mu = 0; /* what the normalised steps amount to for one tap */
         foreach (k, nodes) {
             for (const float *z = hop->z + k * z_stride + t; z < hop->z + (k + 1) * z_stride; z += hop->stride)
-                energy[k] += z[taps] * z[taps] - z[0] * z[0];
+                foreach (g, LAG_GROUPS)
+                    energy[k] += hop->shares[g] * (z[edges[g + 1]] * z[edges[g + 1]] - z[edges[g]] * z[edges[g]]);
             const float error = hop->dz[k][t] - wz[k], heard = energy[k] > 0 ? energy[k] : 0;
             hop->noise[k] += hop->noise_pace * (error * error - hop->noise[k]);
             const float doubt = k < hop->ready ? hop->doubt * per_tap : 0;

@@ -29,6 +29,7 @@ def test_it_goes_deep_and_the_suppressor_deeper():
 
 def test_what_each_part_does():
     usual = removed(1, 3)
+    assert usual > 26  # 24 with one step for all lags
     assert removed(1, 3, decorrelate=False) < usual - 2
     assert removed(1, 3, nodes=1) < usual - 1
     assert removed(1, 3, nodes=3) > usual - 1 < removed(1, 3, nodes=4)
