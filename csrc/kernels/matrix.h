@@ -3,7 +3,10 @@
 
 #include "kernels/simd.h"
 
-enum { TILE = LANES == 16 ? 4 : 3 }; /* TILE x TILE sums and their factors fit the registers */
+enum {
+    TILE = LANES == 16 ? 4 : 3,   /* TILE x TILE sums and their factors fit the registers */
+    WIDE = LANES == 8 ? 4 : TILE, /* and so do TILE x WIDE, which are whole cache lines */
+};
 
 /* A tile that hangs over the edge repeats the last index. */
 INLINE ptrdiff_t within(ptrdiff_t index, ptrdiff_t count) { return index < count ? index : count - 1; }
@@ -15,14 +18,18 @@ typedef struct {
 
 INLINE void add_tile(row_mixture m, ptrdiff_t i, ptrdiff_t f, int height, int width, float *out)
 {
-    vec sum[TILE * TILE];
+    vec sum[TILE * WIDE];
     UNROLL
     for (int n = 0; n < height * width; n++)
         sum[n] = load(out + (i + n / width) * m.length + f + n % width * LANES);
     for (ptrdiff_t t = 0; t < m.terms; t++) {
         UNROLL
-        for (int n = 0; n < height * width; n++)
-            sum[n] += m.amounts[(i + n / width) * m.terms + t] * load(m.rows + t * m.length + f + n % width * LANES);
+        for (int column = 0; column < width; column++) {
+            const vec row = load_once(m.rows + t * m.length + f + column * LANES);
+            UNROLL
+            for (int n = 0; n < height; n++)
+                sum[n * width + column] += m.amounts[(i + n) * m.terms + t] * row;
+        }
     }
     UNROLL
     for (int n = 0; n < height * width; n++)
@@ -45,8 +52,8 @@ KERNEL void add_combined_rows(const float *amounts, int count, const float *rows
 {
     const row_mixture m = {amounts, rows, terms, length};
     int f = 0;
-    for (; f + TILE * LANES <= length; f += TILE * LANES)
-        add_columns(m, count, f, TILE, out);
+    for (; f + WIDE * LANES <= length; f += WIDE * LANES)
+        add_columns(m, count, f, WIDE, out);
     for (; f + 2 * LANES <= length; f += 2 * LANES)
         add_columns(m, count, f, 2, out);
     if (f < length)
