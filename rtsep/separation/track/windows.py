@@ -14,7 +14,7 @@ from rtsep.separation.track.arrivals import moment_at
 from rtsep.separation.track.seating import Seating
 
 # All in seconds.
-LONGEST = 64  # that is learned from at once
+LONGEST = 61  # that is learned from at once: a minute stays whole
 SHORTEST = 3  # between two changes of seat
 CONTEXT = 0.5  # on either side of a window's own part, for the filters to reach into
 
