@@ -45,6 +45,11 @@ class _Fingerprint:
     likeness: float = 0  # to the nearest one before it
 
 
+def _direct(seats: Doubles) -> float:
+    """Of one talker's delays, the commonest first. The later are reflections, and neighbours are one seat's spread."""
+    return float(seats[seats < seats.min() + 2 * SEAT][0])
+
+
 class ClockTracker:
     """A *delay* is how many seconds later a sound is in stream b than in stream a."""
 
@@ -139,7 +144,7 @@ class ClockTracker:
         if np.ptp(loudness) < 2 * SAME_LEVEL:  # side by side, or one talker and their reflections
             return float(seats[:2].mean())
         of_a, of_b = (seats[own > own.max() - SAME_LEVEL] for own in (loudness, -loudness))
-        return float(of_a.min() + of_b.max()) / 2  # a talker's other delays are reflections, which come later
+        return (_direct(of_a) - _direct(-of_b)) / 2
 
     def tell(self, step: Step) -> None:
         """Takes a step whose size is only known to some milliseconds, until a fingerprint returns from before it."""
